@@ -1,0 +1,1 @@
+"""What the trainer and the agent must compute alike."""

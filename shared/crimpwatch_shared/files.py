@@ -1,0 +1,39 @@
+"""Writing a file so that a failure or a power cut leaves the old one whole."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from crimpwatch_shared.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, which takes the place of `path` if the block ends well."""
+    if path.is_char_device() or path.is_fifo():
+        yield path  # /dev/stdout and its like are written to, never replaced
+        return
+    target = path.resolve()
+    scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    try:
+        scratch.touch()
+        try:
+            yield scratch
+            _sync(scratch)
+            scratch.replace(target)
+            _sync(target.parent)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}. Choose another place.") from error
+
+
+def _sync(path: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

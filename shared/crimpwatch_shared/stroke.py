@@ -1,0 +1,19 @@
+"""One press cycle, as the sensor gave it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crimpwatch_shared.verdict import Reason
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Stroke:
+    samples: np.ndarray
+    """Unfiltered, in the sensor's unit, polarity and offset."""
+    rate_hz: float | None = None
+    """None for a row of a file, whose time is counted in samples."""
+    start: int = 0
+    """The place of the first sample in its stream."""
+    fault: Reason | None = None
+    """What the trigger saw that makes the stroke unfit to judge."""

@@ -1,0 +1,1 @@
+"""The offline side: reading crimps, selecting features, training and evaluating."""

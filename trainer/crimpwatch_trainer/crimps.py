@@ -1,0 +1,36 @@
+"""Crimps as the trainer holds them, whatever file they came from."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Crimps:
+    """Crimps in the order of production. Every array has one entry a crimp."""
+
+    source: str
+    """The files, as an error message should name them."""
+    rows: np.ndarray
+    """For curves, an object array of `Stroke`; for a table, a float matrix."""
+    setups: np.ndarray
+    """The number of each crimp's set-up, from 0 in order of first appearance."""
+    columns: tuple[str, ...] | None = None
+    """A table's feature names; None for curves."""
+    labels: np.ndarray | None = None
+    """Class names, as an object array; "" where a crimp has no label."""
+    good: str | None = None
+    groups: np.ndarray | None = None
+    """Numbers shared by crimps that were made together."""
+    presumed: np.ndarray | None = None
+    """True where the label is a monitor's word and not a person's."""
+    simulated: bool = False
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, index: np.ndarray) -> Self:
+        """The crimps at these places."""
+        arrays = {name: value[index] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return replace(self, **arrays)  # type: ignore[arg-type]
