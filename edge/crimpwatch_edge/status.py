@@ -1,0 +1,57 @@
+"""What the agent says of itself, on the screen, on the command line and over MQTT."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+SCHEMA = 1
+
+
+@dataclass(frozen=True)
+class Hold:
+    """One reason why the press may not cycle."""
+
+    code: str
+    """`reject`, `sensor`, `gap`, `journal`, `unclean_stop`, `unconfirmed`, `teach_refused` or `starting`."""
+    text: str
+
+
+@dataclass(frozen=True)
+class Status:
+    station: str
+    state: str = "starting"
+    """`starting`, `teaching`, `ready`, `held` or `stopped`; the last will says `offline`."""
+    holds: tuple[Hold, ...] = ()
+    job: str = "default"
+    jobs: tuple[str, ...] = ()
+    setup: int = 1
+    context: Mapping[str, str] = field(default_factory=dict)
+    reference: str = "teaching"
+    """`teaching`, `unconfirmed`, `refused` or `judging`."""
+    taught: int = 0
+    teach_crimps: int = 5
+    teach_warning: str | None = None
+    """How this teach-in is far from the job's last confirmed one."""
+    model: str | None = None
+    classes: tuple[str, ...] = ()
+    simulated: bool = False
+    counts: Mapping[str, int] = field(default_factory=dict)
+    """Of this job, by verdict."""
+    drift_percent: float = 0.0
+    worn: bool = False
+    outputs: bool = False
+    """Whether the agent drives pins. If not, nothing is latched and nothing needs confirming."""
+    sensor_fault: str | None = None
+    broker: str = "none"
+    """`none`, `connected` or `disconnected`."""
+    broker_fault: str | None = None
+    backlog: int = 0
+    refused: int = 0
+    """Messages of the backlog that the broker has refused."""
+    days_kept: float = 0.0
+    clock_synced: bool = False
+    unwatched_s: float | None = None
+    """From the last sign of life before an unclean stop to this start."""
+
+    def message(self) -> dict[str, Any]:
+        return {"schema": SCHEMA, **asdict(self)}
