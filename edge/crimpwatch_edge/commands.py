@@ -12,6 +12,7 @@ from crimpwatch_shared.errors import InputError
 MAX_TEXT = 200
 MAX_CONTEXT_KEYS = 32
 MAX_COMMAND_BYTES = 48 * 2**20
+MAX_LABELLED = 10_000
 MAX_SEQ = 2**63 - 1
 
 # For each action: the fields that it needs, and those that it may have.
@@ -23,7 +24,7 @@ ACTIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "context": (("context",), ()),
     "load": (("model",), ("name",)),
     "resend": (("from_seq",), ()),
-    "label": (("from_seq", "label"), ("to_seq",)),
+    "label": (("seqs", "label"), ()),
 }
 
 
@@ -45,7 +46,7 @@ class Command:
     """The model file itself (base64 in JSON), so that the agent opens no path that a sender names."""
     name: str = "model"
     from_seq: int = 0
-    to_seq: int | None = None
+    seqs: tuple[int, ...] = ()
     label: str = ""
     """Empty to take a label away."""
 
@@ -64,10 +65,7 @@ class Command:
             if key not in (*needed, *optional, "id"):
                 raise InputError(f"{action}: {key[:MAX_TEXT]!r} is not one of its fields. Leave it out.")
             given[key] = _CHECKS[key](value, f"{action}: {key}")
-        command = cls(action, via, **given)
-        if command.to_seq is not None and command.to_seq < command.from_seq:
-            raise InputError(f"{action}: to_seq is below from_seq. Swap them.")
-        return command
+        return cls(action, via, **given)
 
     def details(self) -> dict[str, Any]:
         """What the command's event records of it."""
@@ -123,6 +121,12 @@ def _seq(value: object, place: str) -> int:
     return value
 
 
+def _seqs(value: object, place: str) -> tuple[int, ...]:
+    if not isinstance(value, list | tuple) or not 0 < len(value) <= MAX_LABELLED:
+        raise InputError(f"{place} must be a list of 1 to {MAX_LABELLED:,} crimps' seq.")
+    return tuple(_seq(seq, place) for seq in value)
+
+
 def _base64(value: object, place: str) -> bytes:
     try:
         return base64.b64decode(value, validate=True)  # type: ignore[arg-type]
@@ -139,6 +143,6 @@ _CHECKS: dict[str, Callable[[object, str], object]] = {
     "model": _base64,
     "name": _name,
     "from_seq": _seq,
-    "to_seq": _seq,
+    "seqs": _seqs,
     "label": _text,
 }

@@ -12,7 +12,8 @@ class Hold:
     """One reason why the press may not cycle."""
 
     code: str
-    """`reject`, `sensor`, `gap`, `journal`, `unclean_stop`, `unconfirmed`, `teach_refused` or `starting`."""
+    """`starting`, `reject`, `sensor`, `gap`, `journal`, `hang`, `unclean_stop`, `unconfirmed` or
+    `teach_refused`."""
     text: str
 
 
