@@ -64,7 +64,7 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
     n_estimators : int or "sweep"
         "sweep" tries 50 to 500 trees in steps of 50, and keeps the smallest forest whose out-of-bag
         accuracy is within one standard error of the best.
-    max_features, splitter, min_samples_leaf
+    max_features, splitter, min_samples_leaf, min_weight_fraction_leaf
         As in `sklearn.tree.DecisionTreeClassifier`.
     class_weight : dict, "balanced" or None
         Weighs the classes while the trees grow.
@@ -94,6 +94,7 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
         max_features: int | float | str | None = "sqrt",
         splitter: str = "best",
         min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         class_weight: dict[Any, float] | str | None = None,
         vote_weight: str = "accuracy",
         max_nodes: int | None = None,
@@ -104,6 +105,7 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
         self.max_features = max_features
         self.splitter = splitter
         self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.class_weight = class_weight
         self.vote_weight = vote_weight
         self.max_nodes = max_nodes
@@ -185,6 +187,7 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
             "max_features": self.max_features,
             "splitter": self.splitter,
             "min_samples_leaf": self.min_samples_leaf,
+            "min_weight_fraction_leaf": self.min_weight_fraction_leaf,
         }
         draws = len(rows.y)
         if self.max_nodes is not None:
