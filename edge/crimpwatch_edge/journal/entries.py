@@ -1,0 +1,49 @@
+"""What goes into the journal, and what it says of itself."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crimpwatch_shared.errors import InputError
+from crimpwatch_shared.stroke import Stroke
+from crimpwatch_shared.verdict import Origin, Verdict
+
+Band = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""The reference's low, level and high curves."""
+
+
+class JournalError(RuntimeError):
+    """The journal cannot take any more. The message says why, and the press must be held."""
+
+
+@dataclass(frozen=True)
+class JournalSettings:
+    max_mb: float = 10_000
+    """The most that the journal takes on disk. The default holds 90 days at a crimp a second."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.max_mb <= 1e7:
+            raise InputError(f"journal max_mb is {self.max_mb}. Give 1 to 10000000 megabytes.")
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Crimp:
+    verdict: Verdict
+    origin: Origin
+    time: float
+    """Seconds since 1970."""
+    clock_synced: bool
+    latency_ms: float
+    stroke: Stroke | None = None
+    """None for a press cycle in which no stroke was seen."""
+    band: Band | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    last_seq: int
+    backlog: int
+    """Verdicts and events that the broker has yet to accept."""
+    used_mb: float
+    days_kept: float
+    """From the oldest verdict of the unbroken record to the newest."""

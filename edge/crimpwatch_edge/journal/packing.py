@@ -1,0 +1,47 @@
+"""Strokes and curves in few bytes: four crimps fit one page of the journal."""
+
+import struct
+
+import numpy as np
+
+KEPT_SAMPLES = 380
+_RANGE = struct.Struct("<ff")
+FINE, COARSE = np.dtype("<u2"), np.dtype("u1")
+
+
+def pack(values: np.ndarray, dtype: np.dtype) -> bytes:
+    """The least and greatest value, then each as a step between them. The top code is "not finite"."""
+    values = np.asarray(values, np.float64).ravel()
+    finite = np.abs(values) <= np.finfo(np.float32).max
+    known = values[finite]
+    low, high = (known.min(), known.max()) if known.size else (0.0, 0.0)
+    top = np.iinfo(dtype).max
+    codes = np.full(values.size, top, dtype)
+    codes[finite] = np.rint((known - low) / (high - low or 1.0) * (top - 1))
+    return _RANGE.pack(low, high) + codes.tobytes()
+
+
+def unpack(data: bytes, dtype: np.dtype) -> np.ndarray:
+    low, high = _RANGE.unpack_from(data)
+    codes = np.frombuffer(data, dtype, offset=_RANGE.size)
+    top = np.iinfo(dtype).max
+    return np.where(codes == top, np.nan, low + codes * ((high - low) / (top - 1)))
+
+
+def thin(samples: np.ndarray) -> np.ndarray:
+    """At most KEPT_SAMPLES means over equal stretches, so that noise averages out and does not alias."""
+    if len(samples) <= KEPT_SAMPLES:
+        return samples
+    finite = np.isfinite(samples)
+    edges = np.linspace(0, len(samples), KEPT_SAMPLES + 1)
+    area = np.concatenate(([0.0], np.cumsum(np.where(finite, samples, 0), dtype=np.float64)))
+    means = np.diff(np.interp(edges, np.arange(len(area)), area)) / edges[1]
+    means[np.flatnonzero(~finite) * KEPT_SAMPLES // len(samples)] = np.nan
+    return means
+
+
+def respace(samples: np.ndarray, step: float) -> np.ndarray:
+    """One value for every `step` of `samples`."""
+    if step == 1 or len(samples) < 2:
+        return samples
+    return np.interp(np.arange(0, len(samples) - 1, step), np.arange(len(samples)), samples)

@@ -1,0 +1,95 @@
+"""Keeping the journal within its size: what goes when it is full, and in which order."""
+
+import shutil
+import sqlite3
+from pathlib import Path
+
+from crimpwatch_edge.journal.database import PAGE_BYTES, last_seq, transaction, value
+
+CRIMP_BYTES = 1100
+"""A passed crimp with its curve."""
+RECENT_SHARE = 0.25
+"""The newest curves, up to this share of the journal, do not count as old."""
+
+_PASSED_CURVES = """
+    SELECT seq FROM crimps WHERE seq > :after AND seq <= :upto AND verdict = 'ok'
+    AND NOT EXISTS (SELECT 1 FROM labels WHERE labels.seq = crimps.seq)"""
+_DELIVERED = """
+    SELECT seq FROM crimps WHERE seq > :after AND seq <= :upto AND verdict != 'teach'
+    AND NOT EXISTS (SELECT 1 FROM labels WHERE labels.seq = crimps.seq)
+    AND NOT EXISTS (SELECT 1 FROM outbox WHERE topic = 'verdict' AND item = crimps.seq)"""
+_FORGET = (
+    f"DELETE FROM curves WHERE seq IN ({_DELIVERED})",
+    f"DELETE FROM crimps WHERE seq IN ({_DELIVERED})",
+    # A span or a band goes with the last crimp that it describes. The newest of each stays.
+    """DELETE FROM spans WHERE first_seq <= :upto AND first_seq < (SELECT max(first_seq) FROM spans)
+       AND first_seq >= coalesce((SELECT max(first_seq) FROM spans WHERE first_seq <= :after), 0)
+       AND NOT EXISTS (SELECT 1 FROM crimps WHERE seq BETWEEN first_seq AND last_seq)""",
+    """DELETE FROM bands WHERE seq <= :upto
+       AND seq >= coalesce((SELECT max(seq) FROM bands WHERE seq <= :after), 0)
+       AND (SELECT min(seq) FROM bands AS later WHERE later.seq > bands.seq)
+           <= (SELECT min(seq) FROM crimps WHERE crimps.seq >= bands.seq)""",
+    """DELETE FROM events WHERE after_seq >= :after AND after_seq < :upto
+       AND kind NOT IN ('teach', 'taught', 'confirm', 'label')
+       AND NOT EXISTS (SELECT 1 FROM outbox WHERE topic = 'event' AND item = number)""",
+)
+
+
+class Room:
+    """The file never shrinks: pages that are freed are used again."""
+
+    def __init__(self, db: sqlite3.Connection, path: Path, max_bytes: int) -> None:
+        self._db, self._path = db, path
+        log_bytes = min(16_000_000, max_bytes // 4)
+        db.execute(f"PRAGMA wal_autocheckpoint = {log_bytes // 4 // PAGE_BYTES}")
+        db.execute(f"PRAGMA journal_size_limit = {log_bytes // 2}")
+        self._max_bytes = max_bytes - log_bytes
+        self.batch = min(256, self._max_bytes // CRIMP_BYTES // 48)
+        """How many entries to write at once: few enough not to overshoot a small journal."""
+        self.measure()
+
+    def measure(self) -> None:
+        pages = value(self._db, "PRAGMA page_count")
+        self.used = (pages - value(self._db, "PRAGMA freelist_count")) * PAGE_BYTES
+        # Asking by the file's name also finds out that someone has deleted it.
+        disk = shutil.disk_usage(self._path)
+        spare = max(0, disk.free - min(100_000_000, disk.total // 8))
+        self.limit = min(self._max_bytes, pages * PAGE_BYTES + spare)
+        self.disk_is_the_limit = self.limit < self._max_bytes
+
+    @property
+    def full(self) -> bool:
+        """What is left now is for the crimps that come before the press stands still."""
+        return self.used > self.limit - min(self.limit // 8, 16_000_000)
+
+    @property
+    def exhausted(self) -> bool:
+        return self.used > self.limit - 2 * self.batch * CRIMP_BYTES
+
+    def sweep(self) -> bool:
+        """Take one short step towards making room. False if nothing more can go."""
+        newest = last_seq(self._db)
+        old = newest - int(self.limit * RECENT_SHARE / CRIMP_BYTES)
+        drop_curves = (f"DELETE FROM curves WHERE seq IN ({_PASSED_CURVES})",)
+        with transaction(self._db, sync=False):
+            moved = (
+                self._step("curves_swept", old, drop_curves)
+                or self._step("crimps_swept", old, _FORGET)
+                or self._step("curves_swept", newest, drop_curves)
+                or self._step("crimps_swept", newest - 1, _FORGET)
+            )
+        self.measure()
+        return moved
+
+    def _step(self, mark: str, end: int, statements: tuple[str, ...]) -> bool:
+        after = value(self._db, f"SELECT {mark} FROM journal")
+        upto = value(
+            self._db,
+            "SELECT max(seq) FROM (SELECT seq FROM crimps WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT ?)",
+            *(after, end, 2 * self.batch),
+        )
+        if upto:
+            for statement in statements:
+                self._db.execute(statement, {"after": after, "upto": upto})
+            self._db.execute(f"UPDATE journal SET {mark} = ?", (upto,))
+        return bool(upto)

@@ -1,0 +1,1 @@
+"""Publishing the journal's backlog and the status over MQTT, and taking commands from it."""

@@ -1,0 +1,104 @@
+"""Commands that arrive over MQTT: each is obeyed once at most, and only while it is fresh."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from datetime import datetime
+from typing import Any
+
+from crimpwatch_edge.commands import MAX_COMMAND_BYTES, MAX_TEXT, Command, Result, decode
+from crimpwatch_edge.journal import Journal, JournalError
+from crimpwatch_shared.errors import InputError
+from crimpwatch_shared.verdict import timestamp
+
+MAX_LIFE_S = 600
+MAX_WAITING = 32
+GAP_S = 0.1
+
+log = logging.getLogger(__name__)
+Submit = Callable[[Command], Future[Result]]
+
+
+class Remote:
+    """Has a thread of its own, so that a slow command holds up no verdict."""
+
+    def __init__(self, journal: Journal, submit: Submit) -> None:
+        self._journal, self._submit = journal, submit
+        self._waiting: deque[tuple[bytes, bool]] = deque()
+        self._flooded = False
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="mqtt-commands", daemon=True)
+        self._thread.start()
+
+    def receive(self, payload: bytes, *, retained: bool) -> None:
+        if not payload:
+            return  # someone has cleared a retained command
+        waiting = self._waiting.copy()
+        flooded = len(waiting) >= MAX_WAITING or sum(len(held) for held, _ in waiting) > MAX_COMMAND_BYTES
+        if not flooded:
+            self._waiting.append((payload, retained))
+        elif not self._flooded:
+            log.warning("commands arrive too fast over MQTT, and some are dropped")
+        self._flooded = flooded
+
+    def close(self) -> None:
+        self._stop.set()
+        self._thread.join(1)
+
+    def _run(self) -> None:
+        while not self._stop.wait(GAP_S):
+            try:
+                if self._waiting:
+                    self._handle(*self._waiting.popleft())
+            except JournalError as error:
+                log.error("a command over MQTT is not obeyed, since it cannot be recorded: %s", error)
+
+    def _handle(self, payload: bytes, retained: bool) -> None:
+        """The agent records what it is handed. What is turned away is recorded here."""
+        command_id = None
+        try:
+            fields = _fields(payload)
+            command_id = fields["id"]
+            # Claimed first: a command that was turned away once is not obeyed when it comes again.
+            first_time = self._journal.claim_command(command_id).result()
+            if retained:
+                raise InputError("A retained command is never obeyed. Publish it without retain.")
+            if not first_time:
+                raise InputError("A command with this id has come before. Give each command a new id.")
+            _check_fresh(fields.pop("expires", None))
+            command = Command.parse(fields, via="mqtt")
+        except InputError as error:
+            log.warning("command %r over MQTT is not obeyed: %s", command_id, error)
+            detail = {"id": command_id, "via": "mqtt", "ok": False, "text": str(error)}
+            self._journal.event("command_refused", detail, wait=True)
+        else:
+            # The next one's expiry is checked only when it is its turn.
+            self._submit(command).exception()
+
+
+def _fields(payload: bytes) -> dict[str, Any]:
+    fields = decode(payload)
+    if isinstance(fields, dict):
+        name = fields.get("id")
+        if isinstance(name, str) and 0 < len(name) <= MAX_TEXT and name.isprintable():
+            return fields
+    raise InputError(f'A command over MQTT is a JSON object with an "id" of 1 to {MAX_TEXT} characters.')
+
+
+def _check_fresh(expires: Any) -> None:
+    """The limit on a command's life also keeps a station whose clock is behind from obeying an old one."""
+    now = time.time()
+    try:
+        moment = datetime.fromisoformat(expires)
+    except (TypeError, ValueError):
+        moment = None
+    if moment is None or moment.tzinfo is None:
+        raise InputError(f'A command needs "expires": a time with its zone, such as "{timestamp(now + 60)}".')
+    if not now < moment.timestamp() <= now + MAX_LIFE_S:
+        raise InputError(
+            f"The command has expired, or lives longer than {MAX_LIFE_S} s: it expires at {expires[:40]}, "
+            f"and this station's clock says {timestamp(now)}."
+        )

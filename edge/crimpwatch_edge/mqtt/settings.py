@@ -1,0 +1,101 @@
+"""Where the broker is, and how a station proves who it is."""
+
+import os
+import ssl
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from crimpwatch_shared.errors import InputError
+
+PASSWORD_VARIABLE = "CRIMPWATCH_MQTT_PASSWORD"
+_PORTS = {"mqtt": 1883, "mqtts": 8883}
+_MAX_LOGIN_BYTES = 65_535
+
+
+@dataclass(frozen=True)
+class BrokerSettings:
+    url: str = ""
+    """mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS, which is always verified. If empty, nothing is sent."""
+    username: str | None = None
+    password_file: Path | None = None
+    """Holds the password. Without it, the password is taken from CRIMPWATCH_MQTT_PASSWORD."""
+    ca_file: Path | None = None
+    """The authority that signed the broker's certificate. Without it, the system's authorities count."""
+    cert_file: Path | None = None
+    """This station's certificate, if the broker asks for one."""
+    key_file: Path | None = None
+    """The certificate's key, unencrypted, unless it is in cert_file."""
+    commands: bool = False
+    """Obey commands that arrive on crimpwatch/<station>/command."""
+
+    def __post_init__(self) -> None:
+        if not self.url:
+            return
+        self.address()
+        if (self.ca_file or self.cert_file) and not self.tls:
+            raise InputError(f"{self.url}: certificates are set, but this is not TLS. Write mqtts://.")
+        if self.key_file and not self.cert_file:
+            raise InputError("The broker's key_file is set without cert_file. Set both.")
+        if self.password_file and not self.username:
+            raise InputError("The broker's password_file is set without username. Set both.")
+
+    @property
+    def tls(self) -> bool:
+        return self.url.lower().startswith("mqtts:")
+
+    def address(self) -> tuple[str, int]:
+        if "@" in self.url:  # not echoed, since it may hold a password
+            raise InputError(
+                "The broker's address holds a login. Set username in the config, "
+                f"and put the password in password_file or {PASSWORD_VARIABLE}."
+            )
+        try:
+            parts = urlsplit(self.url)
+            extra = parts.path.strip("/") or parts.query or parts.fragment
+            if parts.scheme in _PORTS and parts.hostname and parts.port != 0 and not extra:
+                return parts.hostname.encode("idna").decode(), parts.port or _PORTS[parts.scheme]
+        except ValueError:
+            pass
+        raise InputError(
+            f"{self.url!r} is not a broker's address. Write mqtt://HOST:PORT or mqtts://HOST:PORT."
+        )
+
+    def password(self) -> str | None:
+        if self.password_file is None:
+            return os.environ.get(PASSWORD_VARIABLE)
+        try:
+            with self.password_file.open(encoding="utf-8-sig") as file:
+                return file.readline(_MAX_LOGIN_BYTES // 4).rstrip("\n")
+        except OSError as error:
+            raise InputError(f"{self.password_file}: {error.strerror}. Correct password_file.") from error
+        except UnicodeError:
+            raise InputError(f"{self.password_file}: this is not UTF-8 text. Save it as UTF-8.") from None
+
+    def tls_context(self) -> ssl.SSLContext:
+        file = self.ca_file
+        try:
+            context = ssl.create_default_context(cafile=file)
+            if self.cert_file:
+                file = self.key_file if self.key_file and self.cert_file.is_file() else self.cert_file
+                # The empty password keeps OpenSSL from asking at the terminal.
+                context.load_cert_chain(self.cert_file, self.key_file, password="")
+        except ssl.SSLError as error:
+            raise InputError(
+                f"{file}: cannot be used for TLS ({error.reason or 'not readable as PEM'}). "
+                "Give PEM files, and the certificate's own key, unencrypted."
+            ) from error
+        except OSError as error:
+            raise InputError(f"{file}: {error.strerror}. Correct the broker's settings.") from error
+        return context
+
+
+def check_station(name: str) -> str:
+    """The name becomes one level of a topic."""
+    if not (name.strip() and len(name) <= 64 and name.isprintable()) or set(name) & set("+#/"):
+        raise InputError(f"{name!r} cannot name a station. Use 1 to 64 characters, without + # or /.")
+    return name
+
+
+def topic(station: str, leaf: str) -> str:
+    return f"crimpwatch/{station}/{leaf}"
