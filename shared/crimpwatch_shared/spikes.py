@@ -1,0 +1,45 @@
+"""Taking the spikes of motors and valves out of a stroke, and leaving the rest of it untouched."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+_BEND = np.array([1.0, -2.0, 1.0])
+# Less than this share of the range is left to the low-pass filter.
+_SMALLEST = 0.02
+
+
+def remove_spikes(points: np.ndarray, longest: int) -> tuple[np.ndarray, np.ndarray | None, float]:
+    """The points with spikes of up to `longest` points bridged, where those were, and the roughness left.
+
+    Roughness is the mean size of the second difference: twice the deviation of white noise.
+    """
+    bends, roughness = _bends(points)
+    span = points.item(points.argmax()) - points.item(points.argmin())
+    if bends.item(bends.argmax()) <= max(_SMALLEST * span, 5 * roughness):
+        return points, None, roughness
+
+    # A plain median would drag a steep flank sideways, so the flank's own slope is taken off first.
+    longest = min(longest, len(points) // 8)
+    trend = np.concatenate([[0.0], np.cumsum(_running_median(np.diff(points), longest))])
+    smooth = trend + _running_median(points - trend, longest)
+    excess = np.abs(points - smooth)
+    limit = max(_SMALLEST * float(np.ptp(smooth)), 3 * float(np.sort(bends)[len(bends) // 2]))
+    core = excess > limit
+    # The points on either side hold part of the spike.
+    spikes = np.convolve(core, [1, 1, 1], "same") > 0
+    if not core.any() or spikes.mean() > 0.5:
+        return points, None, roughness
+    places = np.arange(len(points))
+    points = np.interp(places, places[~spikes], points[~spikes])
+    return points, spikes, _bends(points)[1]
+
+
+def _bends(points: np.ndarray) -> tuple[np.ndarray, float]:
+    bends = np.abs(np.correlate(points, _BEND))
+    return bends, float(np.add.reduce(bends)) / len(bends)
+
+
+def _running_median(values: np.ndarray, reach: int) -> np.ndarray:
+    """The median over `reach` places to either side; near an end, that of the first whole window."""
+    medians = np.sort(sliding_window_view(values, 2 * reach + 1))[:, reach]
+    return medians.take(np.arange(-reach, len(values) - reach), mode="clip")
