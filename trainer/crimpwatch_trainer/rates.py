@@ -1,0 +1,66 @@
+"""Shares of crimps, with confidence intervals that allow for crimps coming in runs."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import betaincinv, stdtrit
+
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Rate:
+    count: int
+    total: int
+    rate: float | None
+    """None where there is nothing to count."""
+    low: float = 0.0
+    high: float = 1.0
+
+    @classmethod
+    def of(cls, hit: np.ndarray, among: np.ndarray, runs: np.ndarray) -> Self:
+        """The share of the crimps `among` that are a `hit`.
+
+        The interval is Korn and Graubard's: Clopper and Pearson's, on the number of independent crimps
+        that would vary as much as these runs do. It is never narrower than if all were independent.
+        """
+        hit = hit[among]
+        count, total = int(hit.sum()), len(hit)
+        if not total:
+            return cls(0, 0, None)
+        rate = count / total
+        run = np.unique(runs[among], return_inverse=True)[1]
+        excess = np.bincount(run, hit - rate)
+        if len(excess) < 2:
+            return cls(count, total, rate)  # one run says nothing of how the next will differ
+
+        variance = np.square(excess).sum() / total**2 * len(excess) / (len(excess) - 1)
+        independent = min(total, rate * (1 - rate) / variance) if variance > 0 else total
+        tail = (1 - CONFIDENCE) / 2
+        independent *= (stdtrit(total - 1, tail) / stdtrit(len(excess) - 1, tail)) ** 2
+        hits, misses = independent * rate, independent * (1 - rate)
+        low = betaincinv(hits, misses + 1, tail) if count else 0.0
+        high = betaincinv(hits + 1, misses, 1 - tail) if count < total else 1.0
+        return cls(count, total, rate, float(low), float(high))
+
+    def as_f1(self) -> Self:
+        """F1, from the share of caught crimps among all that were bad or rejected, with which it rises."""
+        if self.rate is None:
+            return self
+        rate, low, high = (2 * share / (1 + share) for share in (self.rate, self.low, self.high))
+        return replace(
+            self, count=2 * self.count, total=self.count + self.total, rate=rate, low=low, high=high
+        )
+
+    def __str__(self) -> str:
+        if self.rate is None:
+            return "not known"
+        return f"{percent(self.rate)} ({percent(self.low)} to {percent(self.high)})"
+
+
+def percent(share: float) -> str:
+    """With enough decimals that a rare error never reads as none."""
+    gap = min(share, 1 - share)
+    decimals = 0 if gap <= 0 else max(1, int(-np.floor(np.log10(gap))) - 1)
+    return f"{share:.{decimals}%}"
