@@ -28,7 +28,10 @@ class Refused(HTTPError):
 
     def __init__(self, status: int, text: str) -> None:
         super().__init__(status)
-        self.text = text
+        self._text = text
+
+    def __str__(self) -> str:
+        return self._text
 
 
 class Access:
@@ -37,10 +40,6 @@ class Access:
         own = socket.gethostname()
         self._hosts = {name.lower() for name in ("localhost", own, f"{own}.local", *hosts)}
         self._retry_at: dict[str, float] = {}
-
-    @property
-    def needs_password(self) -> bool:
-        return self._password is not None
 
     def check_host(self, name: str) -> None:
         """A site can point its own name at this computer, and so pass for the screen's page."""
