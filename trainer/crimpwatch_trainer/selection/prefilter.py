@@ -1,0 +1,31 @@
+"""A filter before the search, for tables so wide that most columns can only mislead it."""
+
+import numpy as np
+from scipy.special import fdtrc
+
+# A table with more features than this is filtered, to at most this many.
+MAX_FEATURES = 128
+# Features that tell nothing alone may still tell something together, so some always stay.
+_MIN_FEATURES = 32
+_SIGNIFICANCE = 0.01
+
+
+def promising(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The columns whose level or spread differs most surely between the classes, in their order."""
+    if values.shape[1] <= MAX_FEATURES:
+        return np.arange(values.shape[1])
+    spread = np.abs(values - values.mean(axis=0))
+    chance = np.minimum(_anova(values, classes), _anova(spread, classes))
+    count = np.clip(np.count_nonzero(chance < _SIGNIFICANCE), _MIN_FEATURES, MAX_FEATURES)
+    return np.sort(np.argsort(chance, kind="stable")[:count])
+
+
+def _anova(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each column's p-value. scikit-learn's `f_classif` warns of constant columns, which are usual here."""
+    present, counts = np.unique(classes, return_counts=True)
+    centred = values - values.mean(axis=0)
+    sums = np.add.reduceat(centred[np.argsort(classes, kind="stable")], np.cumsum(counts) - counts)
+    between = (sums**2 / counts[:, None]).sum(axis=0)
+    within = np.maximum((centred**2).sum(axis=0) - between, 1e-12)
+    over, under = max(1, len(present) - 1), max(1, len(values) - len(present))
+    return fdtrc(over, under, (between / over) / (within / under))

@@ -1,0 +1,121 @@
+"""Which rows score a subset, and how they are laid out for the kernels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from crimpwatch_shared.errors import InputError
+from crimpwatch_trainer.selection.kernel import NEIGHBOURS
+from crimpwatch_trainer.selection.lanes import LANES
+
+# Scoring takes time by the square of the rows, so a longer table is scored on a sample of this many.
+MAX_ROWS = 5000
+# Scaled values stay within this, and padding lies beyond, yet no squared distance overflows float32.
+_OUTLIER, _PADDING = 1e6, 1e12
+
+
+class Rows(NamedTuple):
+    """Scaled rows, padded to whole vectors. A named tuple, because numba can take one."""
+
+    count: int  # type: ignore[assignment]
+    blocks: np.ndarray  # [block, feature, lane]: one feature of sixteen rows is one vector
+    rows: np.ndarray  # [row, feature]: sixteen features of one row are one vector
+    classes: np.ndarray
+    groups: np.ndarray
+    numbers: np.ndarray
+    weights: np.ndarray  # what a wrong answer for the row adds to the error
+
+
+def split(
+    classes: np.ndarray,
+    groups: np.ndarray | None,
+    holdout: float | None,
+    balanced: bool,
+    random: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that are asked for their class, shuffled, and those that may answer, in their order."""
+    asked = known = _mix(np.arange(len(classes)), classes, random)
+    if holdout is not None:
+        wanted = int(np.ceil(holdout * len(classes)))
+        if groups is None:
+            asked, known = asked[:wanted], asked[wanted:]
+        else:
+            turn = random.permutation(groups.max() + 1)[groups[asked]]
+            held = turn <= min(np.sort(turn)[wanted - 1], turn.max() - 1)
+            asked, known = asked[held], asked[~held]
+    asked, known = _sample(asked, classes, balanced), np.sort(_sample(known, classes, balanced))
+
+    own = 0 if holdout is not None else 1 if groups is None else np.bincount(groups[known]).max()
+    if len(known) - own < NEIGHBOURS or not len(asked):
+        cure = "more rows" if groups is None else "more rows, or more groups"
+        cure += "" if holdout is None else ", or hold out fewer"
+        raise InputError(f"Selection needs {NEIGHBOURS} neighbours for every row it scores. Give it {cure}.")
+    return asked, known
+
+
+def _places(labels: np.ndarray) -> np.ndarray:
+    """For each row, how many earlier rows have its label."""
+    counts = np.bincount(labels)
+    places = np.empty(len(labels), np.intp)
+    places[np.argsort(labels, kind="stable")] = np.arange(len(labels))
+    return places - (np.cumsum(counts) - counts)[labels]
+
+
+def _mix(rows: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Shuffle so that every stretch holds the classes in their overall shares."""
+    rows = random.permutation(rows)
+    labels = classes[rows]
+    return rows[np.argsort((_places(labels) + 0.5) / np.bincount(labels)[labels], kind="stable")]
+
+
+def _sample(mixed: np.ndarray, classes: np.ndarray, balanced: bool) -> np.ndarray:
+    if balanced and len(mixed) > MAX_ROWS:
+        # The classes take turns, so that a rare one keeps all its rows.
+        return mixed[np.sort(np.argsort(_places(classes[mixed]), kind="stable")[:MAX_ROWS])]
+    return mixed[:MAX_ROWS]
+
+
+def scale(asked: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Bring the known rows' range to 0..1 and fill gaps with their median; the asked rows follow."""
+    # Halved, so that a range as wide as float64's own does not overflow.
+    asked, known = asked.astype(np.float64) / 2, known.astype(np.float64) / 2
+    for column in np.flatnonzero(np.isnan(known).any(axis=0) | np.isnan(asked).any(axis=0)):
+        present = known[~np.isnan(known[:, column]), column]
+        for values in (asked[:, column], known[:, column]):
+            values[np.isnan(values)] = np.median(present) if len(present) else 0.0
+    low, span = known.min(axis=0), np.ptp(known, axis=0)
+    span[span == 0] = np.inf
+    with np.errstate(over="ignore"):
+        return np.clip((asked - low) / span, -_OUTLIER, _OUTLIER), (known - low) / span
+
+
+def lay_out(values: np.ndarray, classes: np.ndarray, groups: np.ndarray, balanced: bool) -> Rows:
+    count, features = values.shape
+    length, width = count + -count % LANES, features + -features % LANES
+    rows = _aligned((length, width))
+    rows[:count, :features], rows[count:] = values, _PADDING
+    blocks = _aligned((length // LANES, features, LANES))
+    blocks[:] = rows[:, :features].reshape(-1, LANES, features).transpose(0, 2, 1)
+    # Unit weights add up without rounding, so that equal numbers of errors are equal costs.
+    weights = count / np.bincount(classes)[classes] if balanced else np.ones(count)
+
+    def padded(column: np.ndarray, dtype: type) -> np.ndarray:
+        return np.concatenate([column, np.zeros(length - count)]).astype(dtype)
+
+    return Rows(
+        count,
+        blocks,
+        rows,
+        padded(classes, np.int32),
+        padded(groups, np.int32),
+        np.arange(length, dtype=np.int32),
+        padded(weights, np.float32),
+    )
+
+
+def _aligned(shape: tuple[int, ...]) -> np.ndarray:
+    """Zeros that start on a cache line: a vector that straddles two takes twice as long to load."""
+    size = int(np.prod(shape))
+    room = np.zeros(size + LANES, np.float32)
+    start = -room.ctypes.data % (4 * LANES) // 4
+    return room[start : start + size].reshape(shape)
