@@ -1,0 +1,95 @@
+"""One excursion from rest, followed tick by tick, and what the press's strokes have been like so far."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+from statistics import median_low
+
+FOOT = 0.04
+"""A stroke starts and ends at this share of its height. An empty one peaks near 13% of a good one."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A stroke in three numbers. `span`, from foot to foot, and `width`, at half height, are in ticks."""
+
+    height: float
+    span: int
+    width: int
+
+    def resembles(self, usual: "Outline") -> bool:
+        """Whether this is a whole stroke of the usual kind, and not the first hump of an odd one."""
+        return (
+            0.75 * usual.height < self.height < 1.33 * usual.height
+            and 0.8 * usual.width <= self.width <= 1.25 * usual.width
+            and self.span >= 0.8 * usual.span
+        )
+
+
+class Excursion:
+    """Any number of humps, from the tick `start` on, as distances from the level at rest."""
+
+    def __init__(self, start: int, threshold: float) -> None:
+        self.start = start
+        self.height = 0.0
+        self.loud_ticks = 0
+        self.quiet_ticks = 0
+        """Since the last hump ended."""
+        self.forces: list[float] = []
+        self._sign = 1.0
+        self._foot = threshold
+        self._outline: Outline | None = None
+
+    def add(self, force: float) -> None:
+        self.forces.append(force)
+        if abs(force) > self.height:
+            self.height, self._sign = abs(force), math.copysign(1.0, force)
+            self._foot = max(self._foot, FOOT * self.height)
+        # Signed, because a sensor that droops comes back to the far side of its rest.
+        if force * self._sign > self._foot:
+            self.loud_ticks += 1
+            self.quiet_ticks, self._outline = 0, None
+        else:
+            self.quiet_ticks += 1
+
+    def outline(self) -> Outline:
+        if self._outline is None:
+            forces = [force * self._sign for force in self.forces]
+            foot, half = FOOT * self.height, 0.5 * self.height
+            first = next(at for at, force in enumerate(forces) if force >= foot)
+            width = sum(force > half for force in forces)
+            self._outline = Outline(self.height, len(forces) - self.quiet_ticks - first, width)
+        return self._outline
+
+    def settled(self, ticks: int) -> bool:
+        """Whether the force has stopped falling over the last `ticks`."""
+        if self.quiet_ticks <= ticks:
+            return False
+        return (self.forces[-1 - ticks] - self.forces[-1]) * self._sign < 0.002 * self.height
+
+
+class Habit:
+    """The usual stroke: medians over the last few, so that odd ones do not move it and a new job soon does."""
+
+    def __init__(self) -> None:
+        self.usual: Outline | None = None
+        self._outlines: deque[Outline] = deque(maxlen=15)
+        self._pauses: deque[float] = deque(maxlen=15)
+
+    @property
+    def sure(self) -> bool:
+        """One knock on the frame must not be taken for the usual stroke for ever."""
+        return len(self._outlines) >= 3
+
+    @property
+    def shortest_pause(self) -> float:
+        return min(self._pauses, default=math.inf)
+
+    def learn(self, outline: Outline, pause: float) -> None:
+        self._outlines.append(outline)
+        self._pauses.append(pause)
+        self.usual = Outline(
+            median_low(seen.height for seen in self._outlines),
+            median_low(seen.span for seen in self._outlines),
+            median_low(seen.width for seen in self._outlines),
+        )
