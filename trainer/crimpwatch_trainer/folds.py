@@ -1,11 +1,14 @@
 """Which crimps teach, which belong together, and how they are dealt to folds."""
 
 import warnings
+from itertools import islice
 
 import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
 from crimpwatch_shared.judge import TEACH_CRIMPS
+from crimpwatch_shared.reference import prepare
+from crimpwatch_shared.verdict import Reason
 from crimpwatch_trainer.crimps import Crimps
 
 # Enough blocks to spread each class over five folds, and to see how errors vary between blocks.
@@ -19,12 +22,14 @@ def is_good(crimps: Crimps) -> np.ndarray:
 
 
 def teach_in(crimps: Crimps) -> np.ndarray:
-    """True for each set-up's first good crimps. A set-up that has too few has no teach-in."""
+    """True for each set-up's first good crimps that are fit to judge; too few of them make no teach-in."""
     good = np.flatnonzero(is_good(crimps))
     good = good[np.argsort(crimps.setups[good], kind="stable")]
-    _, starts, counts = np.unique(crimps.setups[good], return_index=True, return_counts=True)
     mask = np.zeros(len(crimps), bool)
-    mask[good[starts[counts >= TEACH_CRIMPS, None] + np.arange(TEACH_CRIMPS)]] = True
+    for places in np.split(good, np.flatnonzero(np.diff(crimps.setups[good])) + 1):
+        fit = (place for place in places if not isinstance(prepare(crimps.rows[place]), Reason))
+        first = list(islice(fit, TEACH_CRIMPS))
+        mask[first] = len(first) == TEACH_CRIMPS
     return mask
 
 
@@ -39,7 +44,7 @@ def blocks(crimps: Crimps) -> np.ndarray:
 
 
 def deal(labels: np.ndarray | None, runs: np.ndarray, folds: int, seed: int) -> list[np.ndarray]:
-    """The places in each of at most `folds` folds: runs kept whole, classes spread as evenly as they can be."""
+    """The places in each of at most `folds` folds: runs kept whole, and classes spread evenly."""
     folds = min(folds, len(np.unique(runs)))
     if folds < 2:
         return [np.arange(len(runs))] if folds else []

@@ -1,0 +1,33 @@
+import re
+import signal
+import subprocess
+import sys
+import urllib.request
+
+from crimpwatch_shared import simulator
+
+DEMO = [sys.executable, "-c", "from crimpwatch_trainer.cli import main; main()", "demo"]
+
+
+def test_the_demo_prints_the_verdicts_that_arrived():
+    done = subprocess.run(DEMO, capture_output=True, text=True, timeout=400, check=False)
+    assert done.returncode == 0, done.stderr
+    verdicts = re.findall(r"^ +\d+ +(\w+) +(\w+)", done.stdout, re.MULTILINE)
+    assert verdicts[:5] == [("ok", "teach")] * 5
+    assert verdicts[5::2] == [("ok", "ok")] * len(simulator.DEFECTS)
+    assert verdicts[6::2] == [(defect, "nok") for defect in simulator.DEFECTS]
+    assert "All crimps were simulated" in done.stdout
+    assert "Traceback" not in done.stderr
+
+
+def test_with_the_screen_it_runs_until_it_is_stopped_and_takes_the_agent_along():
+    with subprocess.Popen([*DEMO, "--screen"], stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            url = next(found[0] for line in demo.stdout if (found := re.search(r"http://127\S+", line)))
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            with direct.open(url) as page:
+                assert b"crimpwatch" in page.read()
+        finally:
+            demo.send_signal(signal.SIGTERM)
+        demo.communicate(timeout=60)  # the agent shares this pipe, so it has ended too
+    assert demo.returncode == 0

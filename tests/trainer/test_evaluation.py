@@ -1,0 +1,167 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from crimpwatch_shared.errors import InputError
+from crimpwatch_trainer import evaluation
+from crimpwatch_trainer.evaluation import evaluate, summarise
+from crimpwatch_trainer.training import TrainSettings
+from tests.mosquitto import free_port
+from tests.trainer.made_crimps import curves, table
+
+QUICK = TrainSettings(false_reject_rate=0.02, quick=True, jobs=1)
+
+
+@pytest.fixture(scope="module")
+def scorecard():
+    return evaluate(table(), QUICK, folds=3)
+
+
+def test_every_crimp_but_the_teach_ins_is_scored_once(scorecard):
+    assert scorecard.places.tolist() == [*range(5, 300), *range(305, 600)]
+
+
+def test_defects_that_show_are_caught(scorecard):
+    assert scorecard.rates["sensitivity"].rate > 0.7
+    assert scorecard.rates["specificity"].rate > 0.9
+    assert "told from chance" not in " ".join(scorecard.conclusions)
+
+
+def test_the_figures_are_scikit_learns(scorecard):
+    bad, rejected = table().labels[scorecard.places] != "ok", scorecard.outcomes != "ok"
+    found = json.loads(json.dumps(scorecard.as_dict(), allow_nan=False))
+    expected = {
+        "accuracy": metrics.accuracy_score(bad, rejected),
+        "precision": metrics.precision_score(bad, rejected),
+        "sensitivity": metrics.recall_score(bad, rejected),
+        "specificity": metrics.recall_score(~bad, ~rejected),
+        "f1": metrics.f1_score(bad, rejected),
+    }
+    assert {name: found[name]["rate"] for name in expected} == pytest.approx(expected)
+    passed, false_rejects, escapes, _ = metrics.confusion_matrix(bad, rejected).ravel()
+    assert (found["escapes"]["count"], found["false_rejects"]["count"]) == (escapes, false_rejects)
+    assert found["confusion"]["ok"]["ok"] == passed
+    assert sum(sum(row[1:]) for row in scorecard.confusion_table()[1]) == 590
+    assert f"{escapes} of {bad.sum()} bad" in scorecard.text()
+
+
+@pytest.mark.parametrize("grouped", [True, False])
+def test_a_model_judges_no_run_that_it_was_trained_on(monkeypatch, grouped):
+    crimps = table() if grouped else replace(table(), groups=None)
+    place_of = {row.tobytes(): place for place, row in enumerate(crimps.rows)}
+    calls = []
+
+    def watched(function):
+        def call(given, *more, **named):
+            calls.append([place_of[row.tobytes()] for row in given.rows])
+            return function(given, *more, **named)
+
+        return call
+
+    monkeypatch.setattr(evaluation, "train", watched(evaluation.train))
+    monkeypatch.setattr(evaluation, "predict", watched(evaluation.predict))
+    evaluate(crimps, QUICK, folds=2)
+
+    teach, run_length = {*range(5), *range(300, 305)}, 20 if grouped else 24
+    assert len(calls) == 4
+    for trained, judged in (calls[:2], calls[2:]):
+        runs = [{place // run_length for place in set(places) - teach} for places in (trained, judged)]
+        assert not runs[0] & runs[1]
+        assert judged == sorted(judged)
+        assert teach <= set(judged)
+
+
+def test_shuffled_labels_give_chance():
+    crimps = table()
+    labels = crimps.labels.copy()
+    after_teaching = np.arange(600) % 300 >= 5
+    labels[after_teaching] = np.random.default_rng(0).permutation(labels[after_teaching])
+    found = evaluate(replace(crimps, labels=labels), replace(QUICK, false_reject_rate=0.1), folds=3)
+    assert found.auc == pytest.approx(0.5, abs=0.08)
+    assert found.rates["sensitivity"].rate + found.rates["specificity"].rate == pytest.approx(1, abs=0.1)
+    assert "cannot be told from chance" in " ".join(found.conclusions)
+
+
+def test_processes_give_the_same_figures(scorecard):
+    found = evaluate(table(), replace(QUICK, jobs=2), folds=3)
+    assert found.as_dict() == scorecard.as_dict()
+    np.testing.assert_array_equal(found.scores, scorecard.scores)
+
+
+def test_a_dask_cluster_does_the_work_and_gives_the_same_figures(scorecard, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "n_workers": 1}
+    with distributed.LocalCluster(**settings, threads_per_worker=2) as cluster:
+        monkeypatch.setattr(evaluation, "train", None)  # only another process can train now
+        found = evaluate(table(), QUICK, folds=3, scheduler=cluster.scheduler_address)
+    assert found.as_dict() == scorecard.as_dict()
+    np.testing.assert_array_equal(found.scores, scorecard.scores)
+
+
+def test_an_absent_scheduler_is_named(monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(evaluation, "_CLUSTER_WAIT_S", 0.2)
+    address = f"tcp://127.0.0.1:{free_port()}"
+    with pytest.raises(InputError, match=f"{address}: no Dask scheduler answers"):
+        evaluate(table(), QUICK, scheduler=address)
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_good_crimps_alone_give_false_rejects_and_no_claim_about_escapes(labelled):
+    crimps = curves(200, defect_share=0)
+    found = evaluate(crimps if labelled else replace(crimps, labels=None, good=None), QUICK, folds=2)
+    assert found.rates["false_rejects"].total == 190
+    assert found.rates["false_rejects"].rate < 0.1
+    assert [found.rates[name].rate for name in ("escapes", "precision", "f1")] == [None] * 3
+    assert "escapes are not known" in found.text()
+    assert "simulated" in found.text()
+
+
+def test_crimps_that_cannot_be_scored_and_presumed_ones_are_counted_aloud():
+    crimps = table()
+    crimps.labels[40:60] = ""
+    crimps.setups[-3:] = 2
+    presumed = (crimps.labels == "ok") & (np.arange(600) < 40)
+    found = evaluate(replace(crimps, presumed=presumed), QUICK, folds=2)
+    assert len(found.places) == 590 - 20 - 3
+    unlabelled, presumed_note, untaught = found.notes
+    assert unlabelled.startswith("Unlabelled and so not scored: 20,")
+    assert f"alone: {presumed.sum() - 5}." in presumed_note
+    assert untaught.endswith("good crimps: 3.")
+
+
+def test_a_crimp_that_cannot_be_judged_is_a_reject():
+    crimps = table()
+    crimps.rows[7, 0] = np.nan
+    found = evaluate(crimps, QUICK, folds=2)
+    assert found.confusion["ok"]["undecided"] == 1
+    assert found.rejected[found.places == 7].all()
+
+
+@pytest.mark.parametrize(
+    ("crimps", "cause"),
+    [
+        (table().take(np.arange(4)), "no set-up has the 5 good crimps"),
+        (replace(table(), groups=np.zeros(600, int)), "--group"),
+        (table().take(np.arange(6)), "too few runs"),
+    ],
+)
+def test_too_little_data_stops_evaluate_and_is_only_mentioned_by_the_summary(crimps, cause):
+    with pytest.raises(InputError, match=cause):
+        evaluate(crimps, QUICK)
+    summary = summarise(crimps, QUICK)
+    assert summary.as_dict()["scored"] == 0
+    assert "untested" in summary.text()
+    assert cause in summary.text()
+
+
+def test_the_summary_samples_whole_runs_of_a_large_file(monkeypatch):
+    monkeypatch.setattr(evaluation, "SUMMARY_CRIMPS", 300)
+    summary = summarise(table(), QUICK)
+    assert 250 < summary.as_dict()["scored"] < 350
+    assert set(np.unique(summary.scorecard.runs, return_counts=True)[1]) <= {15, 20}
+    assert "False rejects" in summary.text()
+    assert "a sample of" in summary.text()

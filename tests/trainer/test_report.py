@@ -1,0 +1,83 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from crimpwatch_shared import simulator
+from crimpwatch_shared.errors import InputError
+from crimpwatch_trainer.evaluation import evaluate
+from crimpwatch_trainer.report import evidence, write_report
+from crimpwatch_trainer.training import TrainSettings
+from tests.trainer.made_crimps import curves, table
+
+QUICK = TrainSettings(false_reject_rate=0.02, quick=True, jobs=1)
+MARKUP = "=<b id=planted>\"'$\\x$ 压接 {{ 7 * 7 }}</b>"
+
+
+@pytest.fixture(scope="module")
+def of_curves():
+    crimps = curves(300, defects=("no_wire", "too_deep"))
+    crimps.labels[crimps.labels == "too_deep"] = MARKUP
+    crimps.labels[np.flatnonzero(crimps.labels == "ok")[50]] = MARKUP  # a wrong label, bound to escape
+    return evaluate(replace(crimps, source=MARKUP), QUICK, folds=2)
+
+
+@pytest.fixture(scope="module")
+def of_table():
+    crimps = table()
+    crimps.labels[crimps.labels == "weak"] = MARKUP
+    return evaluate(replace(crimps, columns=(MARKUP, *crimps.columns[1:])), QUICK, folds=2)
+
+
+@pytest.mark.parametrize("kind", ["of_curves", "of_table"])
+def test_in_a_browser_it_shows_every_part_keeps_text_as_text_and_loads_nothing(kind, request, tmp_path):
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    path = tmp_path / "report.html"
+    write_report(request.getfixturevalue(kind), path)
+
+    with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
+        page, asked, complaints = browser.new_page(), [], []
+        page.on("request", lambda sent: asked.append(sent.url))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.goto(path.as_uri())
+        text, headings = page.inner_text("body"), page.locator("h2").all_inner_texts()
+        widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+        assert page.locator("#planted").count() == 0
+
+    assert (asked, complaints) == ([path.as_uri()], [])
+    assert text.count(MARKUP) >= 3
+    assert "Escape: crimp" in text
+    assert len(widths) >= (7 if kind == "of_curves" else 3)
+    assert all(widths)
+    own = {"Curves by class", "Headroom"} if kind == "of_curves" else {"Classes against the reference"}
+    assert own | {"Escapes against false rejects", "Chosen features", "Worst mistakes"} <= set(headings)
+
+
+def test_the_crimp_with_the_wrong_label_is_the_worst_escape(of_curves):
+    planted = np.flatnonzero(curves(300, defects=("no_wire", "too_deep")).labels == "ok")[50]
+    assert of_curves.places[evidence.worst_mistakes(of_curves)[0]] == planted
+
+
+def test_headroom_is_the_peak_force_that_an_empty_crimp_loses(of_curves):
+    press = simulator.Press()
+    found = evidence.headroom(of_curves)
+    assert found.labelled
+    assert found.share == pytest.approx(1 - press.crimp("no_wire").max() / press.crimp().max(), abs=0.04)
+
+
+def test_a_table_class_strays_by_as_many_spreads_as_it_was_made_to(of_table):
+    medians = np.median(evidence.deviations(of_table)[of_table.labels == "early"], axis=0)
+    np.testing.assert_allclose(medians, [0, 0, 0, 3, 3, 0, 0, 0], atol=0.9)
+
+
+def test_good_crimps_alone_get_a_report_that_claims_nothing_about_escapes(tmp_path):
+    found = evaluate(curves(120, defect_share=0), QUICK, folds=2)
+    write_report(found, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "escapes are not known" in page
+    assert "There are no empty crimps" in page
+    with pytest.raises(InputError, match="cannot be written"):
+        write_report(found, tmp_path / "missing" / "report.html")

@@ -1,0 +1,211 @@
+"""Held-out verdicts beside the truth, and the figures that follow from them."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from crimpwatch_shared.verdict import UNKNOWN, Outcome
+from crimpwatch_trainer.crimps import Crimps
+from crimpwatch_trainer.folds import is_good
+from crimpwatch_trainer.rates import CONFIDENCE, Rate, percent
+
+MEASURES = {
+    "accuracy": "Accuracy",
+    "precision": "Precision",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "f1": "F1",
+}
+_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class FoldModel:
+    """How one fold's model came about."""
+
+    features: tuple[str, ...]
+    candidates: int
+    search_costs: tuple[float, ...]
+    sweep: Mapping[int, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Scorecard:
+    """A bad crimp is a positive, and any verdict but `ok` a reject. Arrays have an entry a scored crimp."""
+
+    crimps: Crimps
+    false_reject_rate: float
+    """The ceiling that training was asked to keep."""
+    places: np.ndarray
+    """Where each scored crimp stands in `crimps`."""
+    runs: np.ndarray
+    outcomes: np.ndarray
+    defects: np.ndarray
+    scores: np.ndarray
+    """An undecided crimp, which no threshold would pass, has an infinite score."""
+    reasons: np.ndarray
+    models: tuple[FoldModel, ...]
+    notes: tuple[str, ...]
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        if self.crimps.labels is None:
+            return np.full(len(self.places), self.crimps.good or "good", object)
+        return self.crimps.labels[self.places]
+
+    @cached_property
+    def bad(self) -> np.ndarray:
+        return ~is_good(self.crimps)[self.places]
+
+    @cached_property
+    def rejected(self) -> np.ndarray:
+        return self.outcomes != Outcome.OK
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """The true classes, the good one first."""
+        return sorted(set(self.labels[~self.bad])) + sorted(set(self.labels[self.bad]))
+
+    @cached_property
+    def rates(self) -> dict[str, Rate]:
+        bad, rejected, runs = self.bad, self.rejected, self.runs
+        # With no bad crimp, a precision or F1 of nought would speak of the data and not of the monitor.
+        any_bad = bad.any()
+        return {
+            "escapes": Rate.of(~rejected, bad, runs),
+            "false_rejects": Rate.of(rejected, ~bad, runs),
+            "accuracy": Rate.of(rejected == bad, np.ones_like(bad), runs),
+            "precision": Rate.of(bad, rejected & any_bad, runs),
+            "sensitivity": Rate.of(rejected, bad, runs),
+            "specificity": Rate.of(~rejected, ~bad, runs),
+            "f1": Rate.of(bad & rejected, (bad | rejected) & any_bad, runs).as_f1(),
+        }
+
+    @property
+    def finite_scores(self) -> np.ndarray:
+        """The scores in the same order, for functions that refuse infinity."""
+        return np.minimum(self.scores, 2.0)
+
+    @cached_property
+    def auc(self) -> float | None:
+        """How often a bad crimp scores worse than a good one; 0.5 is chance."""
+        if self.bad.all() or not self.bad.any():
+            return None
+        return float(roc_auc_score(self.bad, self.finite_scores))
+
+    @cached_property
+    def confusion(self) -> dict[str, dict[str, Any]]:
+        """For each true class: how many were `ok`, `undecided`, and `nok` by the defect named."""
+        matrix: dict[str, dict[str, Any]] = {
+            label: {"ok": 0, "undecided": 0, "nok": {}} for label in self.classes
+        }
+        cells = Counter(zip(self.labels, self.outcomes, self.defects, strict=True))
+        for (label, outcome, defect), count in sorted(cells.items()):
+            if outcome == Outcome.NOK:
+                matrix[label]["nok"][defect] = count
+            else:
+                matrix[label][outcome] = count
+        return matrix
+
+    def confusion_table(self) -> tuple[list[str], list[list[Any]]]:
+        """The header and the rows."""
+        named = {defect for row in self.confusion.values() for defect in row["nok"]}
+        defects = sorted(named, key=lambda defect: (defect == UNKNOWN, defect))
+        rows = [
+            [label, row["ok"], *(row["nok"].get(defect, 0) for defect in defects), row["undecided"]]
+            for label, row in self.confusion.items()
+        ]
+        return ["true class", "ok", *defects, "undecided"], rows
+
+    @property
+    def method(self) -> str:
+        unit = "blocks of consecutive crimps" if self.crimps.groups is None else "groups"
+        return (
+            f"{len(self.places):,} {'simulated ' if self.crimps.simulated else ''}crimps, held out in "
+            f"{len(np.unique(self.runs)):,} {unit} over {len(self.models)} folds"
+        )
+
+    @property
+    def conclusions(self) -> list[str]:
+        """What the figures mean, where a reader could miss it."""
+        escapes, false_rejects = self.rates["escapes"], self.rates["false_rejects"]
+        lines = []
+        if self.crimps.simulated:
+            lines.append("These crimps are simulated: the figures say nothing about a real press.")
+        if not escapes.total:
+            lines.append("No crimp that was scored is labelled bad, so escapes are not known.")
+        elif false_rejects.total and 1 - escapes.high <= false_rejects.high:
+            lines.append(
+                "Within these intervals, bad crimps are rejected no more often than good ones: "
+                "the result cannot be told from chance."
+            )
+        asked = percent(self.false_reject_rate)
+        if false_rejects.low > self.false_reject_rate:
+            lines.append(f"False rejects exceed the {asked} that was asked for.")
+        elif false_rejects.total and false_rejects.high > self.false_reject_rate:
+            lines.append(
+                f"A false-reject rate of {asked} was asked for; "
+                f"these crimps only show that it is under {percent(false_rejects.high)}."
+            )
+        return lines
+
+    def headline(self) -> list[str]:
+        escapes, false_rejects = self.rates["escapes"], self.rates["false_rejects"]
+        return aligned(
+            [
+                ["  Escapes", f"{escapes.count:,} of {escapes.total:,} bad", escapes],
+                [
+                    "  False rejects",
+                    f"{false_rejects.count:,} of {false_rejects.total:,} good",
+                    false_rejects,
+                ],
+            ]
+        )
+
+    def text(self) -> str:
+        header, rows = self.confusion_table()
+        measures: list[list[Any]] = [[f"  {title}", self.rates[name]] for name, title in MEASURES.items()]
+        if self.auc is not None:
+            measures.append(["  Area under ROC", f"{self.auc:.3f} (chance is 0.5)"])
+        parts = [
+            [f"{self.method}. In brackets, {CONFIDENCE:.0%} confidence intervals."],
+            self.headline(),
+            aligned(measures),
+            ["Verdicts, with rejects under the defect named:"],
+            [f"  {line}" for line in aligned([header, *rows], numbers=True)],
+            bulleted([*self.conclusions, *self.notes]),
+        ]
+        return "\n\n".join("\n".join(part) for part in parts if part)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "crimps": len(self.crimps),
+            "scored": len(self.places),
+            "simulated": self.crimps.simulated,
+            "folds": len(self.models),
+            "held_out_by": "blocks" if self.crimps.groups is None else "groups",
+            "false_reject_rate": self.false_reject_rate,
+            "confidence": CONFIDENCE,
+            **{name: asdict(rate) for name, rate in self.rates.items()},
+            "auc": self.auc,
+            "confusion": self.confusion,
+            "features": [list(model.features) for model in self.models],
+            "notes": [*self.conclusions, *self.notes],
+        }
+
+
+def aligned(rows: Sequence[Sequence[object]], *, numbers: bool = False) -> list[str]:
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    pad = str.rjust if numbers else str.ljust
+    return ["  ".join([row[0].ljust(widths[0]), *map(pad, row[1:], widths[1:])]).rstrip() for row in cells]
+
+
+def bulleted(notes: Iterable[str]) -> list[str]:
+    return [textwrap.fill(note, _WIDTH, initial_indent="- ", subsequent_indent="  ") for note in notes]
