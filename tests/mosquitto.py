@@ -52,7 +52,7 @@ class Mosquitto:
         self.config = self.directory / "mosquitto.conf"
         self.config.write_text(
             f"user {getpass.getuser()}\npersistence true\npersistence_location {self.directory}/\n"
-            f"max_queued_messages 0\nlistener {self.port} 127.0.0.1\n{config}\n"
+            f"max_queued_messages 1000000\nlistener {self.port} 127.0.0.1\n{config}\n"
         )
 
     def start(self):

@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 
-KEPT_SAMPLES = 380
+KEPT_SAMPLES = 416
 _RANGE = struct.Struct("<ff")
 FINE, COARSE = np.dtype("<u2"), np.dtype("u1")
 

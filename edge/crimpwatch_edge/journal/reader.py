@@ -77,12 +77,16 @@ class JournalReader:
 
     def newest(self, query: Query, limit: int) -> list[Record]:
         """Newest first. For the next page, ask again with `last_seq` below the last one."""
-        return self._find(query, limit, "DESC")
+        return self._records(query, limit, "DESC")
+
+    def seqs(self, query: Query, limit: int) -> list[int]:
+        """Of the same crimps as `newest`, at far less cost."""
+        return [seq for (seq,) in self._find("crimps.seq", query, limit, "DESC")]
 
     def records(self, query: Query) -> Iterator[Record]:
         """Oldest first, up to the newest crimp at the time of the call."""
         query = replace(query, last_seq=min(query.last_seq, database.last_seq(self._db)))
-        while page := self._find(query, _PAGE, "ASC"):
+        while page := self._records(query, _PAGE, "ASC"):
             yield from page
             query = replace(query, first_seq=page[-1].message["seq"] + 1)
 
@@ -132,21 +136,28 @@ class JournalReader:
         found = self._all("SELECT message FROM events ORDER BY number DESC LIMIT ?", limit)
         return [json.loads(message) for (message,) in found]
 
-    def backlog(self, after: int, limit: int) -> list[Letter]:
-        """The messages behind position `after`, in order."""
+    def backlog_end(self) -> int:
+        return self._all("SELECT coalesce(max(position), 0) FROM outbox")[0][0]
+
+    def backlog(self, topic: str, after: int, upto: int, limit: int) -> list[Letter]:
+        """One topic's messages between two positions, in order."""
         found = self._all(
-            f"SELECT position, topic, message, {_ORIGIN_OF_CRIMP}, crimps.* FROM outbox "
+            f"SELECT position, message, {_ORIGIN_OF_CRIMP}, crimps.* FROM outbox "
             "LEFT JOIN events ON topic = 'event' AND number = item "
             "LEFT JOIN crimps ON topic = 'verdict' AND seq = item "
-            "WHERE position > ? ORDER BY position LIMIT ?",
-            *(after, limit),
+            "WHERE +topic = ? AND position > ? AND position <= ? ORDER BY position LIMIT ?",
+            *(topic, after, upto, limit),
         )
         return [
             Letter(position, topic, event or rows.to_json(rows.to_message(rows.Row(*row), origin)))
-            for position, topic, event, origin, *row in found
+            for position, event, origin, *row in found
         ]
 
-    def _find(self, query: Query, limit: int, order: str) -> list[Record]:
+    def _records(self, query: Query, limit: int, order: str) -> list[Record]:
+        found = self._find("origin, label, crimps.*", query, limit, order)
+        return [Record(rows.to_message(rows.Row(*row), origin), label) for origin, label, *row in found]
+
+    def _find(self, columns: str, query: Query, limit: int, order: str) -> list[Any]:
         first, last = _integer(query.first_seq), _integer(query.last_seq)
         # Each condition with its parameters. Those on spans spare the look at their crimps.
         where: list[tuple[Any, ...]] = [
@@ -167,14 +178,13 @@ class JournalReader:
         if query.verdict is not None:
             indexed = "" if query.verdict == Outcome.OK else " AND verdict != 'ok'"
             where.append((f"verdict = ?{indexed}", str(query.verdict)))
-        found = self._all(
-            "SELECT origin, label, crimps.* FROM spans CROSS JOIN crimps LEFT JOIN labels USING (seq) "
+        return self._all(
+            f"SELECT {columns} FROM spans CROSS JOIN crimps LEFT JOIN labels USING (seq) "
             f"WHERE {' AND '.join(condition[0] for condition in where)} "
             f"ORDER BY first_seq {order}, crimps.seq {order} LIMIT ?",
             *(parameter for condition in where for parameter in condition[1:]),
             limit,
         )
-        return [Record(rows.to_message(rows.Row(*row), origin), label) for origin, label, *row in found]
 
     def _all(self, sql: str, *parameters: object) -> list[Any]:
         try:

@@ -131,6 +131,11 @@ class Journal:
             self._delivered += positions
             self._changed.notify_all()
 
+    @property
+    def settled(self) -> bool:
+        """Whether all that was `delivered` has left the backlog."""
+        return not self._delivered
+
     def flush(self) -> None:
         """Wait until all that was queued is on disk. Raises JournalError if a fault lasts."""
         done = self.store({}, wait=True)

@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage, MQTTv5, MQTTv311
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
@@ -24,6 +24,7 @@ KEEPALIVE_S = 20
 ANSWER_S = 5.0
 WINDOW = 64
 VERSION_NAMES = {MQTTv5: "5", MQTTv311: "3.1.1"}
+_PACKET_OVERHEAD_BYTES = 10
 _UNSUPPORTED_VERSION, _BAD_LOGIN, _NOT_AUTHORISED = 132, 134, 135
 
 
@@ -77,12 +78,17 @@ class Link:
             offer = self._connect(settings)
             on_failure.pop_all()
         self.window: int = min(WINDOW, getattr(offer, "ReceiveMaximum", WINDOW))
-        self.max_packet_bytes: int = getattr(offer, "MaximumPacketSize", 2**28)
-        self.can_retain = bool(getattr(offer, "RetainAvailable", True))
+        self._max_packet_bytes: int = getattr(offer, "MaximumPacketSize", 2**28)
+        self._can_retain = bool(getattr(offer, "RetainAvailable", True))
 
     def publish(self, topic: str, payload: str, *, retain: bool = False) -> int:
         """Returns the number by which the broker will answer. A lost connection shows in `poll`."""
-        return self._client.publish(topic, payload, qos=1, retain=retain and self.can_retain).mid
+        return self._client.publish(topic, payload, qos=1, retain=retain and self._can_retain).mid
+
+    def why_not(self, topic: str, payload: str) -> str | None:
+        """A packet over the broker's stated limit would end the connection."""
+        too_large = len(topic.encode()) + len(payload) + _PACKET_OVERHEAD_BYTES > self._max_packet_bytes
+        return f"it takes {self._max_packet_bytes} bytes at most" if too_large else None
 
     def subscribe(self, topic: str) -> None:
         """MQTT 5 only: a message published as retained keeps that mark even when it arrives live."""
@@ -104,10 +110,6 @@ class Link:
             outcome = client.loop_read() or client.loop_write() or client.loop_misc()
         except Exception as error:  # paho raises many kinds for a packet that it cannot decode
             raise BrokerError(f"the broker's answer cannot be read: {error!r}") from error
-        if outcome == MQTTErrorCode.MQTT_ERR_PROTOCOL and self._greeting is None:
-            if self.version == MQTTv5:
-                self._cause = "the answer is not MQTT 5"
-            raise BrokerError(self._cause)
         if outcome:
             raise BrokerError(self._cause)
 
@@ -129,10 +131,10 @@ class Link:
         with suppress(BrokerError):
             while self._greeting is None and time.monotonic() < deadline:
                 self.poll(0.5)
-            self._cause = "it stays silent"
         if self._greeting is None:
+            cause = self._cause if time.monotonic() < deadline else "it stays silent"
             hint = "a client certificate" if settings.tls else "TLS (mqtts://)"
-            raise NoAnswerError(f"no answer from the broker: {self._cause}. Does this port want {hint}?")
+            raise NoAnswerError(f"no answer from the broker: {cause}. Does this port want {hint}?")
         reason, offer = self._greeting
         if reason.value == _UNSUPPORTED_VERSION:
             raise VersionError(f"the broker does not speak MQTT {VERSION_NAMES[self.version]}")
@@ -153,7 +155,7 @@ class Link:
     def _on_log(self, _client: Client, _data: Any, _level: int, text: str) -> None:
         # Only paho's log has the socket's error, which for TLS 1.3 is where a refused certificate shows.
         if text.startswith("failed to receive on socket: "):
-            self._cause = text.partition(": ")[2]
+            self._cause = f"the connection was lost ({text.partition(': ')[2]})"
 
 
 @contextmanager

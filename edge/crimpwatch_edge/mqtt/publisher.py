@@ -13,19 +13,16 @@ from typing import Any
 from paho.mqtt.client import MQTTv5
 
 from crimpwatch_edge.journal import Journal, JournalReader
-from crimpwatch_edge.journal.rows import to_json
+from crimpwatch_edge.mqtt.beacon import GAP_S, Beacon
 from crimpwatch_edge.mqtt.delivery import Delivery
 from crimpwatch_edge.mqtt.link import VERSION_NAMES, BrokerError, Link, NoAnswerError, VersionError, negotiate
 from crimpwatch_edge.mqtt.remote import Remote, Submit
 from crimpwatch_edge.mqtt.settings import BrokerSettings, check_station, topic
 from crimpwatch_shared.errors import InputError
-from crimpwatch_shared.verdict import SCHEMA, timestamp
 
-FIRST_BACKOFF_S, LAST_BACKOFF_S = 0.25, 30.0
-STATUS_GAP_S, STATUS_REPEAT_S = 1.0, 60.0
+FIRST_BACKOFF_S, LAST_BACKOFF_S = 0.1, 15.0
 UNANSWERED_S = 30.0
 """A broker that answers pings but no message is left, and called again."""
-_PACKET_OVERHEAD_BYTES = 10
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +48,7 @@ class Publisher:
         status: Callable[[], Mapping[str, Any]],
         submit: Submit,
     ) -> None:
-        self._settings, self._journal, self._status = settings, journal, status
+        self._settings, self._journal = settings, journal
         self._station = check_station(journal.station)
         settings.password()  # a file that is missing is bad input, and not a reason to retry
         if settings.tls:
@@ -60,9 +57,11 @@ class Publisher:
         self._client_id = f"crimpwatch-{journal.id[:12]}"
         self._reader = JournalReader(journal.directory)
         self._delivery = Delivery(self._reader)
+        self._beacon = Beacon(self._station, journal.id, status)
         self._remote = Remote(journal, submit) if settings.commands else None
         self._link: Link | None = None
-        self._speaks_5 = False
+        self._speaks_5 = self._served = self._just_refused = False
+        self._answered_at = 0.0
         self._problems: dict[str, str] = {}
         self._stop = threading.Event()
         self._bell, self._clapper = socket.socketpair()
@@ -74,12 +73,18 @@ class Publisher:
 
     @property
     def state(self) -> BrokerState:
-        link, problems = self._link, self._problems.copy()
-        problem = (
-            problems.pop("connection", None) or self._delivery.refusal or next(iter(problems.values()), None)
-        )
+        link, problems, lanes = self._link, self._problems.copy(), self._delivery.lanes.values()
+        causes = [
+            problems.pop("connection", None),
+            *(lane.refusal for lane in lanes),
+            self._beacon.refusal,
+            *problems.values(),
+        ]
         return BrokerState(
-            link is not None, link and VERSION_NAMES[link.version], problem, self._delivery.refused_count
+            connected=link is not None,
+            protocol=VERSION_NAMES[link.version] if link else None,
+            problem="; ".join(filter(None, causes)) or None,
+            refused=sum(lane.refused_count for lane in lanes),
         )
 
     def drain(self, patience_s: float = 5.0) -> bool:
@@ -109,12 +114,14 @@ class Publisher:
         backoff_s = FIRST_BACKOFF_S
         try:
             while not self._stop.is_set():
-                self._served = False
+                self._served = self._just_refused = False
                 try:
                     self._serve(self._connect())
                 except (BrokerError, InputError) as error:
                     self._report("connection", str(error))
-                    self._delivery.connection_lost(str(error))
+                    # Mosquitto with an unlimited queue hangs up after each refusal.
+                    self._delivery.connection_lost(str(error), unexplained=not self._just_refused)
+                    self._beacon.connection_lost()
                 backoff_s = FIRST_BACKOFF_S if self._served else min(2 * backoff_s, LAST_BACKOFF_S)
                 # At random, so that a plant's stations do not all call at once.
                 self._stop.wait(backoff_s * random.uniform(0.5, 1))
@@ -126,7 +133,7 @@ class Publisher:
 
     def _connect(self) -> Link:
         version = MQTTv5 if self._speaks_5 else negotiate(self._settings, self._client_id)
-        will = topic(self._station, "status"), to_json(self._head() | {"state": "offline"})
+        will = topic(self._station, "status"), self._beacon.will
         try:
             link = Link(self._settings, self._client_id, version, will)
         except (VersionError, NoAnswerError):
@@ -142,47 +149,36 @@ class Publisher:
         return link
 
     def _serve(self, link: Link) -> None:
-        self._link = link
-        self._status_mid: int | None = None
-        self._status_sent: Mapping[str, Any] | None = None
-        self._status_at = self._status_looked_at = float("-inf")
-        self._answered_at = time.monotonic()
+        self._link, self._answered_at = link, time.monotonic()
         try:
             while not self._stop.is_set():
-                self._send_status(link)
+                if self._unanswered() < link.window and (status := self._beacon.due()):
+                    self._send_status(link, status)
                 self._send_backlog(link)
-                self._exchange(link, STATUS_GAP_S)
-            self._take_leave(link)
+                self._exchange(link, GAP_S / 2)
+            self._await_answers(link)
+            self._send_status(link, self._beacon.last())
+            self._await_answers(link)
+            link.close()
         finally:
             self._link = None
             link.drop()
 
     def _send_backlog(self, link: Link) -> None:
-        delivery = self._delivery
-        while self._unanswered() < link.window and (letter := delivery.next()):
+        letters = self._delivery.due(settled=self._journal.settled)
+        while self._unanswered() < link.window and (letter := next(letters, None)):
             name = topic(self._station, letter.topic)
-            if _fits(link, name, letter.payload):
-                delivery.in_flight[link.publish(name, letter.payload)] = letter
+            if refusal := link.why_not(name, letter.payload):
+                self._delivery.refused(letter, refusal)
             else:
-                delivery.refused(letter, f"it takes {link.max_packet_bytes} bytes at most")
+                self._delivery.in_flight[link.publish(name, letter.payload)] = letter
 
-    def _send_status(self, link: Link) -> None:
-        now = time.monotonic()
-        busy = self._status_mid is not None or self._unanswered() >= link.window
-        if busy or now - self._status_looked_at < STATUS_GAP_S:
-            return
-        self._status_looked_at, status = now, self._status()
-        if status != self._status_sent or now - self._status_at > STATUS_REPEAT_S:
-            self._status_sent, self._status_at = status, now
-            self._publish_status(link, status)
-
-    def _publish_status(self, link: Link, status: Mapping[str, Any]) -> None:
+    def _send_status(self, link: Link, payload: str) -> None:
         name = topic(self._station, "status")
-        payload = to_json(self._head() | {"time": timestamp(time.time()), **status})
-        if _fits(link, name, payload):
-            self._status_mid = link.publish(name, payload, retain=True)
+        if refusal := link.why_not(name, payload):
+            self._beacon.answered(refusal)
         else:
-            self._report("status", f"the status is larger than the broker's {link.max_packet_bytes} bytes")
+            self._beacon.mid = link.publish(name, payload, retain=True)
 
     def _exchange(self, link: Link, timeout_s: float) -> None:
         try:
@@ -196,22 +192,20 @@ class Publisher:
                 self._report("commands", f"the broker refused the command topic: {reason}")
         while link.messages and self._remote:
             message = link.messages.pop(0)
-            self._remote.receive(message.payload, retained=bool(message.retain))
+            self._remote.receive(bytes(message.payload), retained=bool(message.retain))
         if time.monotonic() - self._answered_at > UNANSWERED_S:
             raise BrokerError("the broker does not acknowledge messages")
 
     def _take_answers(self, link: Link) -> None:
         if link.answers or not self._unanswered():
-            self._answered_at, self._served = time.monotonic(), True
+            self._answered_at = time.monotonic()
         accepted = []
         for mid, reason in link.answers:
-            if mid == self._status_mid:
-                self._status_mid = None
-                self._report(
-                    "status", f"the broker refused the status topic: {reason}" if reason.is_failure else None
-                )
+            # "No matching subscribers" is an acceptance too.
+            self._served, self._just_refused = True, reason.is_failure
+            if mid == self._beacon.mid:
+                self._beacon.answered(str(reason) if reason.is_failure else None)
             elif letter := self._delivery.in_flight.pop(mid, None):
-                # "No matching subscribers" is an acceptance too.
                 if reason.is_failure:
                     self._delivery.refused(letter, str(reason))
                 else:
@@ -221,30 +215,15 @@ class Publisher:
         if accepted:
             self._journal.delivered(accepted)
 
-    def _take_leave(self, link: Link) -> None:
-        self._await_answers(link)
-        self._publish_status(link, {**self._status(), "state": "stopped"})
-        self._await_answers(link)
-        link.close()
-
     def _await_answers(self, link: Link) -> None:
         deadline = time.monotonic() + 1
         while self._unanswered() and time.monotonic() < deadline:
             self._exchange(link, 0.1)
 
     def _unanswered(self) -> int:
-        return len(self._delivery.in_flight) + (self._status_mid is not None)
+        return len(self._delivery.in_flight) + (self._beacon.mid is not None)
 
-    def _head(self) -> dict[str, Any]:
-        return {"schema": SCHEMA, "station": self._station, "journal": self._journal.id}
-
-    def _report(self, about: str, problem: str | None) -> None:
-        if problem is None:
-            self._problems.pop(about, None)
-        elif self._problems.get(about) != problem:
+    def _report(self, about: str, problem: str) -> None:
+        if self._problems.get(about) != problem:
             self._problems[about] = problem
             log.warning("%s: %s", self._settings.url, problem)
-
-
-def _fits(link: Link, name: str, payload: str) -> bool:
-    return len(name.encode()) + len(payload) + _PACKET_OVERHEAD_BYTES <= link.max_packet_bytes

@@ -18,6 +18,7 @@ class BrokerSettings:
     url: str = ""
     """mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS, which is always verified. If empty, nothing is sent."""
     username: str | None = None
+    """The name to log in with. With the example access rules, it is the station's name."""
     password_file: Path | None = None
     """Holds the password. Without it, the password is taken from CRIMPWATCH_MQTT_PASSWORD."""
     ca_file: Path | None = None

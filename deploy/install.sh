@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# Installs the agent from this checkout as a service, on 64-bit Raspberry Pi OS or Debian 12 or later.
+# Run it again to upgrade: the config and the journal stay.
+set -euo pipefail
+
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+prefix=/opt/crimpwatch
+config=/etc/crimpwatch/edge.toml
+
+fail() {
+    echo "install.sh: $1" >&2
+    exit 2
+}
+
+[ $# = 0 ] || fail "it takes no arguments. Run: sudo deploy/install.sh"
+[ "$(id -u)" = 0 ] || fail "it needs root. Run: sudo deploy/install.sh"
+# Not uname: a 32-bit Raspberry Pi OS runs on a 64-bit kernel.
+[ "$(getconf LONG_BIT)" = 64 ] || fail "ONNX Runtime needs a 64-bit system. Install 64-bit Raspberry Pi OS."
+umask 022
+
+apt-get update -qq
+packages=(python3-venv)
+if apt-cache show python3-lgpio >/dev/null 2>&1; then
+    packages+=(python3-lgpio)
+else
+    echo "install.sh: this system has no python3-lgpio, which the output pins need." >&2
+fi
+DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${packages[@]}"
+/usr/bin/python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+    fail "crimpwatch needs Python 3.11 or later. Upgrade the system."
+
+id crimpwatch >/dev/null 2>&1 ||
+    useradd --system --user-group --home-dir /var/lib/crimpwatch --shell /usr/sbin/nologin crimpwatch
+for group in dialout gpio spi; do
+    if getent group "$group" >/dev/null; then
+        usermod --append --groups "$group" crimpwatch
+    fi
+done
+
+# The system's packages are visible for the sake of lgpio and daqhats.
+/usr/bin/python3 -m venv --system-site-packages "$prefix"
+"$prefix/bin/pip" install --quiet "$checkout"
+ln -sf "$prefix/bin/crimpwatch-edge" /usr/local/bin/crimpwatch-edge
+
+install -d -m 750 -o crimpwatch -g crimpwatch /var/lib/crimpwatch
+install -d -m 750 -g crimpwatch /etc/crimpwatch
+if [ ! -e "$config" ]; then
+    defaults=$("$prefix/bin/crimpwatch-edge" config)
+    install -m 640 -g crimpwatch /dev/null "$config"
+    echo "$defaults" >"$config"
+fi
+
+install -m 644 "$checkout/deploy/crimpwatch-edge.service" /etc/systemd/system/
+systemctl daemon-reload
+systemctl try-restart crimpwatch-edge
+
+echo "Installed. Set the source in $config, then run:"
+echo "  sudo -u crimpwatch crimpwatch-edge doctor --config $config --state /var/lib/crimpwatch"
+echo "  sudo systemctl enable --now crimpwatch-edge"

@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Makes FILE.crt and FILE.key in the current directory, signed by ca.key, which is made if missing.
+#   certificate.sh broker mqtt.plant.example     the broker, by the name or address that clients use
+#   certificate.sh press-1 press-1               a station
+set -euo pipefail
+
+if [ $# != 2 ] || [ "$1" = ca ] || [[ ! $2 =~ ^[A-Za-z0-9._-]+$ ]]; then
+    echo "usage: certificate.sh FILE NAME (NAME of letters, digits and . _ -; FILE other than ca)" >&2
+    exit 2
+fi
+file=$1 name=$2
+kind=DNS
+[[ $name =~ ^[0-9]+(\.[0-9]+){3}$ ]] && kind=IP
+new=(openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 3650)
+
+[ -e ca.crt ] || "${new[@]}" -keyout ca.key -out ca.crt -subj "/CN=crimpwatch authority" \
+    -addext "keyUsage=critical,keyCertSign"
+"${new[@]}" -CA ca.crt -CAkey ca.key -keyout "$file.key" -out "$file.crt" -subj "/CN=$name" \
+    -addext "basicConstraints=critical,CA:FALSE" -addext "subjectAltName=$kind:$name"

@@ -1,0 +1,56 @@
+"""When the station's status is published, and what it holds."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from crimpwatch_edge.journal.rows import to_json
+from crimpwatch_shared.verdict import SCHEMA, timestamp
+
+GAP_S = 1.0
+REPEAT_S = 60.0
+
+log = logging.getLogger(__name__)
+
+
+class Beacon:
+    def __init__(self, station: str, journal_id: str, status: Callable[[], Mapping[str, Any]]) -> None:
+        self._head = {"schema": SCHEMA, "station": station, "journal": journal_id}
+        self._status = status
+        self.will = to_json(self._head | {"state": "offline"})
+        self.mid: int | None = None
+        """Of the status that awaits the broker's answer."""
+        self.refusal: str | None = None
+        self._sent: Mapping[str, Any] | None = None
+        self._look_at = self._repeat_at = 0.0
+
+    def due(self) -> str | None:
+        now = time.monotonic()
+        if self.mid is not None or now < self._look_at:
+            return None
+        self._look_at, status = now + GAP_S, self._status()
+        if status == self._sent and now < self._repeat_at:
+            return None
+        self._sent, self._repeat_at = status, now + REPEAT_S
+        return self._payload(status)
+
+    def last(self) -> str:
+        return self._payload({**self._status(), "state": "stopped"})
+
+    def answered(self, why_refused: str | None) -> None:
+        refusal = why_refused and f"the broker refused the status: {why_refused}"
+        if refusal and not self.refusal:
+            log.warning("%s", refusal)
+        self.mid, self.refusal = None, refusal
+        if refusal:  # a pause, since some brokers hang up after each refusal
+            self._sent, self._look_at = None, time.monotonic() + 10 * GAP_S
+
+    def connection_lost(self) -> None:
+        """The will has taken the status's place. If this was what the broker hung up on, others go first."""
+        if self.mid is not None:
+            self._look_at = time.monotonic() + GAP_S
+        self.mid = self._sent = None
+
+    def _payload(self, status: Mapping[str, Any]) -> str:
+        return to_json(self._head | {"time": timestamp(time.time()), **status})

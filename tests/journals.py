@@ -1,0 +1,33 @@
+"""Made-up crimps, for filling a journal without an agent."""
+
+import numpy as np
+
+from crimpwatch_edge.journal import Crimp
+from crimpwatch_shared.stroke import Stroke
+from crimpwatch_shared.trace import CURVE_POINTS
+from crimpwatch_shared.verdict import Origin, Outcome, Reason, Verdict
+
+START = 1_800_000_000.0
+CURVE = np.hanning(CURVE_POINTS)
+BAND = (CURVE - 0.1, CURVE, CURVE + 0.1)
+STROKE = Stroke(np.hanning(1500).astype(np.float32), 10_000.0)
+REASON = Reason("below", "work in compaction 6.1% below reference", "work_compaction", -6.1)
+
+
+def crimp(journal, outcome="ok", *, time=START, stroke=STROKE, band=BAND, **origin):
+    if outcome == "nok":
+        verdict = Verdict(Outcome.NOK, "missing_strand", 0.93, (REASON,), "compaction", CURVE)
+    else:
+        verdict = Verdict(Outcome(outcome), score=0.123456, curve=CURVE)
+    return Crimp(
+        verdict, Origin(journal.station, journal.id, simulated=True, **origin), time, True, 0.4, stroke, band
+    )
+
+
+def fill(journal, count, outcome="ok", **fields):
+    """One a second from START, by seq."""
+    journal.flush()
+    first = journal.usage.last_seq + 1
+    for seq in range(first, first + count):
+        journal.submit(crimp(journal, outcome, time=START + seq, **fields), wait=True)
+    journal.flush()
