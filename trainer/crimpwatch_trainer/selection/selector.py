@@ -118,13 +118,13 @@ class DragonflySelector(SelectorMixin, BaseEstimator):
                 history.append(least)
                 if self.progress is not None:
                     self.progress()
+            best = _best_different(cost.scored)
+            self.error_ = cost.error_in(best[0])
 
-        best = _best_different(cost.scored)
         self.best_subsets_ = np.zeros((len(best), X.shape[1]), bool)
         self.best_subsets_[:, columns] = best
         self.support_ = self.best_subsets_[0]
         self.cost_ = cost.scored[best[0].tobytes()]
-        self.error_ = cost.error_in(best[0])
         self.history_ = np.array(history)
         self.n_evaluations_ = cost.evaluations
         self.scored_rows_ = np.sort(asked)
