@@ -26,6 +26,10 @@ class Crimps:
     presumed: np.ndarray | None = None
     """True where the label is a monitor's word and not a person's."""
     simulated: bool = False
+    extra_columns: tuple[str, ...] = ()
+    """The file's columns that have no role, for the leak check."""
+    extras: np.ndarray | None = None
+    """Their cells, numbers or text, as an object matrix."""
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -1,0 +1,111 @@
+"""Columns that give the label away: they make a perfect score and a useless model.
+
+A strong feature also tells the classes apart, so strength alone proves nothing. A leak is known by
+its form: it counts the rows, or it takes a few values that follow the label.
+"""
+
+import re
+import shlex
+
+import numpy as np
+
+from crimpwatch_shared.errors import InputError
+from crimpwatch_trainer.crimps import Crimps
+from crimpwatch_trainer.reading.labels import GOOD_WORDS, label_key
+from crimpwatch_trainer.reading.words import name_key, quoted
+
+_FEWEST_ROWS = 12
+"""Fewer values may be in order by chance."""
+_COUNTER_NAME = re.compile(
+    r"\b(id|no|nr|counter|seq|sequence|serial|row|timestamp|stamp|date)\b|^(index|time)$"
+)
+_VERDICT_NAME = re.compile(
+    r"monitor|verdict|result|status|judg|decision|predict|reject|alarm|label|class|defect|\b(cfm|cfa|n?ok|ng|pass|fail)\b"
+)
+_STAMP = re.compile(r"\d:\d\d|\d{4}[-/.]\d\d?[-/.]\d|\d[-/.]\d\d?[-/.]\d{4}")
+_COUNTER, _VERDICT = "counter or a time stamp", "verdict"
+
+
+def check(crimps: Crimps) -> None:
+    """Raise an InputError that names every such column, and the flag that leaves them out."""
+    features = zip(crimps.columns, crimps.rows.T, strict=True) if crimps.columns else ()
+    extras = zip(crimps.extra_columns, crimps.extras.T, strict=True) if crimps.extras is not None else ()
+    columns = [*features, *extras]
+    if crimps.labels is None:
+        _check_unlabelled(crimps.source, columns)
+    found = {name: kind for name, values in columns if (kind := _kind(name, values, crimps))}
+    if found:
+        causes = ", and ".join(
+            f"column {quoted(name)} looks like a {kind}" for name, kind in list(found.items())[:6]
+        )
+        flag = shlex.quote(",".join(name.removeprefix("column ") for name in found))
+        raise InputError(
+            f"{crimps.source}: {causes}, which would give the label away. Add --ignore {flag}"
+            + (" (or --group, for a column that numbers runs)." if _COUNTER in found.values() else ".")
+        )
+
+
+def _check_unlabelled(source: str, columns: list[tuple[str, np.ndarray]]) -> None:
+    """Without labels every crimp is taken as good, so a column that says otherwise must not be passed over."""
+    for name, values in columns:
+        if _is_text(values):
+            words = {label_key(str(word)) for word in set(values.tolist())} - {""}
+            if words & GOOD_WORDS and words - GOOD_WORDS:
+                flag = shlex.quote(name.removeprefix("column "))
+                raise InputError(
+                    f"{source}: column {quoted(name)} looks like the labels. Add --label {flag}, or --ignore {flag}."
+                )
+
+
+def _is_text(values: np.ndarray) -> bool:
+    return values.dtype == object and any(isinstance(value, str) for value in values)
+
+
+def _kind(name: str, values: np.ndarray, crimps: Crimps) -> str | None:
+    key = name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+    suspect = bool(_VERDICT_NAME.search(key))
+    if _is_text(values):
+        keys = {word: label_key(str(word)) for word in set(values.tolist())}
+        if len(keys) >= _FEWEST_ROWS and 2 * sum(bool(_STAMP.search(k)) for k in keys.values()) > len(keys):
+            return _COUNTER
+        suspect |= not GOOD_WORDS.isdisjoint(keys.values())
+        values = np.array([keys[word] for word in values.tolist()], dtype=object)
+    else:
+        values = values.astype(float)
+        if _counts(values[np.isfinite(values)], named=bool(_COUNTER_NAME.search(key))):
+            return _COUNTER
+    return _VERDICT if _follows_label(values, crimps, suspect=suspect) else None
+
+
+def _counts(values: np.ndarray, *, named: bool) -> bool:
+    distinct = np.unique(values)
+    if len(distinct) < _FEWEST_ROWS:
+        return False
+    whole = bool(np.all(distinct == distinct.round()))
+    steps = np.diff(values)
+    steps = steps[steps != 0]
+    # A counter may start again with each file or set-up, and a log may have its newest row first.
+    if max(np.mean(steps > 0), np.mean(steps < 0)) >= 0.95:
+        # A table may also be sorted by a true feature, whose steps are then of every size.
+        usual = np.median(steps)
+        return named or whole or bool(np.mean(np.abs(steps - usual) < 0.5 * abs(usual)) > 0.6)
+    # In shuffled rows: a measurement so dense that its values are neighbours would also repeat them.
+    gaps = np.diff(distinct)
+    unique = len(distinct) >= 0.95 * len(values)
+    return unique and (named or (whole and bool(np.mean(gaps == gaps.min()) > 0.8)))
+
+
+def _follows_label(values: np.ndarray, crimps: Crimps, *, suspect: bool) -> bool:
+    """True for a few values, one of which marks the good crimps. A `suspect` need not do it as well."""
+    if crimps.labels is None:
+        return False
+    good = crimps.labels == crimps.good
+    bad = ~good & (crimps.labels != "")
+    if min(good.sum(), bad.sum()) < 3:
+        return False
+    distinct, codes = np.unique(values, return_inverse=True)
+    if len(distinct) > max(8 * suspect, len(set(crimps.labels.tolist())) + 1):
+        return False
+    passes = codes == np.bincount(codes[good]).argmax()
+    passed, caught = passes[good].mean(), 1 - passes[bad].mean()
+    return bool(passed + caught > 1.25 if suspect else passed >= 0.99 and caught >= 0.5)

@@ -1,0 +1,95 @@
+"""Cells of text as numbers, with a decimal point or a decimal comma."""
+
+import math
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from crimpwatch_shared.errors import InputError
+from crimpwatch_trainer.reading.words import quoted
+
+_NUMBER = re.compile(r"\s*[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+\u2212]?\d+)?\s*")
+_GROUPED = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
+_HUNDREDS = re.compile(r"\s*[-+]?[1-9]\d\d\s*")
+# A typographic minus, and the sign that some scopes write for a sample out of range.
+_SIGNS: dict[str, str | int | None] = {"\u2212": "-", "\u221e": "inf"}
+_TO_PYTHON = {".": str.maketrans(_SIGNS), ",": str.maketrans(_SIGNS | {",": ".", ".": "x"})}
+
+
+def is_number(cell: str) -> bool:
+    """True with either decimal mark."""
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def decimal_mark(source: str, rows: Sequence[tuple[int, list[str]]]) -> str:
+    """The mark that most numbers in these numbered rows have. Refuses to guess at 1,234 beside 987."""
+    marked: dict[str, list[tuple[int, int, str]]] = {".": [], ",": []}
+    hundreds = set()
+    for number, row in rows:
+        for column, cell in enumerate(row):
+            if "." in cell or "," in cell:
+                if is_number(cell):
+                    marked["." if "." in cell else ","].append((number, column, cell))
+            elif _HUNDREDS.fullmatch(cell):
+                hundreds.add(column)
+    # A mark that could always be a thousands separator gives way to one that could not.
+    sure = {mark: sum(not _GROUPED.fullmatch(cell) for *_, cell in cells) for mark, cells in marked.items()}
+    mark = max(marked, key=lambda mark: (sure[mark], len(marked[mark])))
+    if not sure[mark]:
+        for number, column, cell in marked[mark]:
+            if column in hundreds:
+                raise InputError(
+                    f"{source}, row {number}, column {column + 1}: the mark in {quoted(cell)} may be a decimal "
+                    "mark or a thousands separator. Save the file without thousands separators."
+                )
+    return mark
+
+
+class Parser:
+    """Turns blocks of cells into numbers. It remembers which columns held text, and takes the rest at once."""
+
+    def __init__(self, mark: str) -> None:
+        self._mark = mark
+        self._textual: set[int] = set()
+
+    def parse(self, cells: np.ndarray) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+        """The numbers in an object matrix of strings, and the text of each column that has any."""
+        numbers = np.empty(cells.shape)
+        columns = list(range(cells.shape[1]))
+        plain = [column for column in columns if column not in self._textual]
+        with suppress(ValueError):
+            numbers[:, plain] = self._floats(cells.take(plain, axis=1))
+            columns = [column for column in columns if column in self._textual]
+        text = {}
+        for column in columns:
+            try:
+                numbers[:, column] = self._floats(cells[:, column])
+            except ValueError:
+                self._textual.add(column)
+                numbers[:, column], words = self._mixed(cells[:, column].tolist())
+                if any(words):
+                    text[column] = np.array(words, dtype=object)
+        return numbers, text
+
+    def _floats(self, cells: np.ndarray) -> np.ndarray:
+        flat = cells.ravel().tolist()
+        joined = "\0".join(flat)
+        if "_" in joined:
+            raise ValueError("Python would read 1_2 as twelve")
+        if self._mark == ",":
+            flat = joined.translate(_TO_PYTHON[","]).split("\0")
+        if not all(flat):
+            flat = [cell or "nan" for cell in flat]
+        return np.fromiter(map(float, flat), float).reshape(cells.shape)
+
+    def _mixed(self, cells: list[str]) -> tuple[list[float], list[str]]:
+        parsed = {cell: self._one(cell) for cell in set(cells)}
+        return [parsed[cell][0] for cell in cells], [parsed[cell][1] for cell in cells]
+
+    def _one(self, cell: str) -> tuple[float, str]:
+        if "_" not in cell:
+            with suppress(ValueError):
+                return float(cell.translate(_TO_PYTHON[self._mark])), ""
+        return math.nan, cell.strip()

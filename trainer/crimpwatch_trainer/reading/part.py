@@ -1,0 +1,197 @@
+"""The crimps of one file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from crimpwatch_shared.errors import InputError
+from crimpwatch_shared.stroke import Stroke
+from crimpwatch_trainer.reading.formats import read_sheet
+from crimpwatch_trainer.reading.labels import label_key
+from crimpwatch_trainer.reading.options import DataOptions, Purpose
+from crimpwatch_trainer.reading.recording import Recording, read_recording
+from crimpwatch_trainer.reading.roles import (
+    SHORTEST_CURVE,
+    Roles,
+    find_roles,
+    named_label,
+    require_distinct_names,
+)
+from crimpwatch_trainer.reading.sheet import Sheet
+from crimpwatch_trainer.reading.timebase import Timebase, find_timebase
+from crimpwatch_trainer.reading.words import folded, listed, quoted
+
+_MISSING = frozenset({"?", "na", "n/a", "#n/a", "null", "none", "-"})
+_FASTEST_PRESS_HZ = 20
+_LARGEST = 1e30
+"""Trees compare in float32, which ends not far above."""
+_EDGE_COLUMNS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    source: str
+    format: str
+    shape: str
+    """`curves`, `table` or `recording`."""
+    size: tuple[int, int]
+    """The file's rows of data, and its columns."""
+    rows: np.ndarray
+    row_numbers: np.ndarray
+    """The row in which each crimp begins."""
+    features: tuple[str, ...] | None = None
+    roles: dict[str, list[str]] = field(default_factory=dict)
+    """The names of the columns in each role."""
+    labels: np.ndarray | None = None
+    setups: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    presumed: np.ndarray | None = None
+    simulated: bool = False
+    extras: dict[str, np.ndarray] = field(default_factory=dict)
+    recording: Recording | None = None
+    notes: tuple[str, ...] = ()
+
+
+def read_part(
+    path: Path, options: DataOptions, purpose: Purpose, features: Sequence[str] | None, *, in_folder: bool
+) -> Part:
+    sheet = read_sheet(path)
+    wants_table = options.table or features is not None or purpose is Purpose.SELECT
+    if not wants_table and (timebase := _as_recording(sheet, options)):
+        recording = read_recording(sheet, timebase, options, purpose, one_crimp=in_folder)
+        for flag in ("setup", "group"):
+            if getattr(options, flag) is not None and purpose is Purpose.TRAIN:
+                raise InputError(f"{path}: a recording has no column for --{flag}. Each file is one set-up.")
+        return Part(
+            *(sheet.source, sheet.format, "recording", (len(sheet), len(sheet.used))),
+            rows=_objects(recording.strokes),
+            row_numbers=sheet.row_numbers[[start for start, _ in recording.spans]],
+            roles={"time": [sheet.names[column] for column in timebase.columns]},
+            recording=recording,
+            notes=sheet.notes,
+        )
+    roles = find_roles(sheet, options, purpose, features)
+    if roles.is_table and not wants_table and purpose is not Purpose.INSPECT:
+        raise InputError(
+            f"{path}: the {len(roles.values)} columns of numbers do not make a curve. If they are features, add "
+            "--table (a model trained on curves cannot judge them); if they are channels, add --channel NAME."
+        )
+    return _from_rows(sheet, roles, purpose)
+
+
+def _as_recording(sheet: Sheet, options: DataOptions) -> Timebase | None:
+    """The time base, if each row is one sample."""
+    if options.label is not None or not sheet.numeric:
+        return None
+    asked = options.channel is not None or options.sample_rate is not None
+    if len(sheet.numeric) >= min(len(sheet), 4 * SHORTEST_CURVE):
+        return None
+    if (label := named_label(sheet)) is not None and sheet.keys[label] not in ("y", "status") and not asked:
+        return None
+    timebase = find_timebase(sheet)
+    channels = len(set(sheet.numeric) - set(timebase.columns))
+    fast = (timebase.rate_hz or 0) > _FASTEST_PRESS_HZ
+    if fast or channels <= 1 or ((asked or timebase.rate_hz) and channels < SHORTEST_CURVE):
+        return timebase
+    return None
+
+
+def _from_rows(sheet: Sheet, roles: Roles, purpose: Purpose) -> Part:
+    sheet.require_numbers(
+        roles.values, _MISSING if purpose in (Purpose.SELECT, Purpose.INSPECT) else frozenset()
+    )
+    first, count = roles.values[0], len(roles.values)
+    side_by_side = roles.values == list(range(first, first + count))
+    values = sheet.numbers[:, first : first + count] if side_by_side else sheet.numbers[:, roles.values]
+    lengths = np.full(len(sheet), count)
+    if roles.is_table:
+        require_distinct_names(sheet, roles.values)
+        rows = values
+    else:
+        lengths -= np.isnan(values)[:, ::-1].argmin(axis=1)  # a shorter curve is padded at its end
+        rows = _objects([Stroke(row[:length]) for row, length in zip(values, lengths.tolist(), strict=True)])
+    notes = [*sheet.notes, *_check_values(sheet, roles, values, lengths, purpose)]
+    if roles.extras and purpose in (Purpose.TRAIN, Purpose.SELECT):
+        kind = "features" if roles.is_table else "samples"
+        notes.append(
+            f"{sheet.source}: not {kind}, and left out: {listed(sheet.names[c] for c in roles.extras)}."
+        )
+
+    # Without names, a counter or a verdict at either end of the row would pass for a sample.
+    edges = (
+        [] if roles.is_table or sheet.header else roles.values[:_EDGE_COLUMNS] + roles.values[-_EDGE_COLUMNS:]
+    )
+    named = {
+        "features" if roles.is_table else "samples": roles.values,
+        **{role: [getattr(roles, role)] for role in ("label", "setup", "group")},
+        "ignored": roles.ignored,
+        "left out": roles.extras,
+    }
+    return Part(
+        *(sheet.source, sheet.format, "table" if roles.is_table else "curves", (len(sheet), len(sheet.used))),
+        rows=rows,
+        row_numbers=sheet.row_numbers,
+        features=tuple(sheet.names[column] for column in roles.values) if roles.is_table else None,
+        roles={role: [sheet.names[c] for c in columns if c is not None] for role, columns in named.items()},
+        labels=None if roles.label is None else sheet.cells(roles.label),
+        setups=_numbered(sheet, roles.setup, "set-up"),
+        groups=_numbered(sheet, roles.group, "group"),
+        presumed=None if roles.label_source is None else _is_one_of(sheet, roles.label_source, {"monitor"}),
+        simulated=roles.simulated is not None
+        and _is_one_of(sheet, roles.simulated, {"true", "1", "yes"}).any().item(),
+        extras={
+            sheet.names[c]: sheet.numbers[:, c] if c in sheet.numeric else sheet.cells(c)
+            for c in [*roles.extras, *edges]
+        },
+        notes=tuple(notes),
+    )
+
+
+def _check_values(
+    sheet: Sheet, roles: Roles, values: np.ndarray, lengths: np.ndarray, purpose: Purpose
+) -> list[str]:
+    """Refuse a value that is missing or out of range, or else tell of it."""
+    unfit = ~((values < _LARGEST) & (values > -_LARGEST))
+    if purpose is Purpose.SELECT:
+        unfit &= ~np.isnan(values)
+    flawed = np.flatnonzero(unfit.sum(axis=1) > values.shape[1] - lengths)
+    if not len(flawed):
+        return []
+    row, place = flawed[0], unfit[flawed[0]].argmax()
+    flaw = (
+        "has no value"
+        if np.isnan(values[row, place])
+        else f"holds {values[row, place]:g}, which is out of range"
+    )
+    where = f"{sheet.place(row, roles.values[place])}: the cell {flaw}"
+    if purpose in (Purpose.TRAIN, Purpose.SELECT):
+        others = f" ({len(flawed):,} rows are like it)" if len(flawed) > 1 else ""
+        raise InputError(f"{where}{others}. Correct the cell or delete the row.")
+    return [f"{where}. Crimps with such a cell cannot be judged: {len(flawed):,}."]
+
+
+def _numbered(sheet: Sheet, column: int | None, what: str) -> np.ndarray | None:
+    """A number for each value of a column, from 0 in order of first appearance."""
+    if column is None:
+        return None
+    cells = sheet.cells(column).tolist()
+    if "" in cells:
+        raise InputError(
+            f"{sheet.place(cells.index(''), column)}: the cell is empty. "
+            f"Fill in every crimp's {what}, or add --ignore {quoted(sheet.names[column])}."
+        )
+    numbers: dict[str, int] = {}
+    number_of = {cell: numbers.setdefault(label_key(cell), len(numbers)) for cell in dict.fromkeys(cells)}
+    return np.array([number_of[cell] for cell in cells])
+
+
+def _is_one_of(sheet: Sheet, column: int, words: set[str]) -> np.ndarray:
+    cells = sheet.cells(column).tolist()
+    matching = {cell for cell in set(cells) if folded(cell) in words}
+    return np.array([cell in matching for cell in cells])
+
+
+def _objects(strokes: list[Stroke]) -> np.ndarray:
+    return np.fromiter(strokes, object, len(strokes))

@@ -1,0 +1,174 @@
+"""What each column of a sheet is for, and so whether its rows are curves, features or samples."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from crimpwatch_shared.errors import InputError
+from crimpwatch_trainer.reading.labels import GOOD_WORDS, label_key
+from crimpwatch_trainer.reading.options import DataOptions, Purpose
+from crimpwatch_trainer.reading.sheet import Sheet
+from crimpwatch_trainer.reading.words import listed, name_key, quoted
+
+SHORTEST_CURVE = 16
+LABEL_NAMES = (
+    *(
+        "label",
+        "labels",
+        "class",
+        "classes",
+        "true label",
+        "class label",
+        "标签",
+        "类别",
+        "defect",
+        "defect type",
+    ),
+    *("target", "category", "quality", "result", "results", "结果", "outcome", "status", "verdict", "y"),
+)
+_EXPORTED = ("seq", "time", "job", "verdict")
+"""Beside `label_source`, these are the agent's own record, and never inputs."""
+_SERIAL = re.compile(r"(\D*?)((?:(?<![^\W_])-)?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)(\D*)")
+_MOST_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Roles:
+    values: list[int]
+    """The samples in their order, or the features."""
+    is_table: bool
+    label: int | None
+    setup: int | None
+    group: int | None
+    label_source: int | None
+    simulated: int | None
+    ignored: list[int]
+    extras: list[int]
+    """Columns with no role."""
+
+
+def named_label(sheet: Sheet, taken: Sequence[int | None] = ()) -> int | None:
+    columns = (sheet.keys.index(name) for name in LABEL_NAMES if name in sheet.keys)
+    # A "target" or a "y" may just as well be a measurement.
+    return next(
+        (c for c in columns if c not in taken and (c not in sheet.numeric or _has_classes(sheet, c, 100))),
+        None,
+    )
+
+
+def find_roles(sheet: Sheet, options: DataOptions, purpose: Purpose, features: Sequence[str] | None) -> Roles:
+    """`features` are the columns that a table model asks for."""
+
+    def known(name: str) -> int | None:
+        return (
+            sheet.keys.index(name) if name in sheet.keys and sheet.keys.index(name) not in ignored else None
+        )
+
+    ignored = [sheet.find(name, "--ignore") for name in options.ignore]
+    label_source, simulated = known("label source"), known("simulated")
+    if label_source is not None:
+        ignored += [column for column in map(known, _EXPORTED) if column is not None]
+    setup = known("setup") if options.setup is None else sheet.find(options.setup, "--setup")
+    group = None if options.group is None else sheet.find(options.group, "--group")
+    wanted = [] if features is None else _by_name(sheet, features)
+    taken = [*ignored, *wanted, setup, group, label_source, simulated]
+    if options.label is not None:
+        label: int | None = sheet.find(options.label, "--label")
+    elif (label := named_label(sheet, taken)) is None:
+        label = _unnamed_label(sheet, [c for c in sheet.used if c not in set(taken)], options, purpose)
+
+    spoken_for = {*taken, label}
+    free = [column for column in sheet.used if column not in spoken_for]
+    numeric = set(sheet.numeric)
+    values = wanted or [column for column in free if column in numeric]
+    is_table = options.table or features is not None or purpose is Purpose.SELECT
+    if not is_table:
+        if series := _series(sheet, free):
+            values = series
+        else:
+            is_table = not _are_curves(sheet.numbers[:200, values])
+    if not values:
+        raise InputError(f"{sheet.source}: no column of numbers is left to read. Check --ignore and --label.")
+    extras = sorted(set(free) - set(values))
+    return Roles(values, is_table, label, setup, group, label_source, simulated, ignored, extras)
+
+
+def _by_name(sheet: Sheet, features: Sequence[str]) -> list[int]:
+    if missing := [name for name in features if name_key(name) not in sheet.keys]:
+        raise InputError(
+            f"{sheet.source}: the model judges a table, and needs the column{'s' * (len(missing) > 1)} "
+            f"{listed(missing)}. Give a file with the columns that it was trained on."
+        )
+    return [sheet.find(name, "the model") for name in features]
+
+
+def require_distinct_names(sheet: Sheet, columns: list[int]) -> None:
+    """A table's features are found by name, so no name may be missing from a header, or stand twice."""
+    for column in columns:
+        if sheet.header and column >= len(sheet.header):
+            row = int(np.argmax(~np.isnan(sheet.numbers[:, column])))
+            raise InputError(
+                f"{sheet.place(row, column)}: the row has more cells than the header has names. "
+                "Name the column, or quote the cell that holds a separator."
+            )
+    names = sheet.names
+    if len(set(names)) < len(names):
+        for name in (names[column] for column in columns):
+            if names.count(name) > 1:
+                raise InputError(f"{sheet.source}: two columns are called {quoted(name)}. Rename one.")
+
+
+def _has_classes(sheet: Sheet, column: int, most: int) -> bool:
+    values = sheet.numbers[:, column]
+    values = np.unique(values[~np.isnan(values)])
+    return len(values) <= most and bool(np.all(values == values.round()))
+
+
+def _unnamed_label(sheet: Sheet, free: list[int], options: DataOptions, purpose: Purpose) -> int | None:
+    """Without a header: a column of text that holds a word for good, or a last column of a few whole numbers."""
+    if len(free) < 2:
+        return None
+    if not sheet.header:
+        goods = GOOD_WORDS if options.good is None else {label_key(options.good)}
+        texts = [c for c in free if c in sheet.text and c not in sheet.numeric]
+        worded = [c for c in texts if any(label_key(word) in goods for word in set(sheet.text[c]))]
+        if len(worded) == 1:
+            return worded[0]
+        if len(texts) == 1 and texts[0] in (free[0], free[-1]):
+            words = set(sheet.text[texts[0]])
+            if len(words) <= min(_MOST_CLASSES, len(sheet) // 2):
+                return texts[0]
+        last = sheet.numbers[:, free[-1]]
+        if not np.isnan(last).any() and np.ptp(last) and _has_classes(sheet, free[-1], _MOST_CLASSES):
+            # The last sample of a curve in counts is a small whole number too, but so is the one before.
+            rest = sheet.numbers[:200, free[:-1]]
+            if options.table or not _are_curves(rest) or np.nanmax(np.abs(rest - rest.round())) > 0:
+                return free[-1]
+    return free[-1] if purpose is Purpose.SELECT else None
+
+
+def _series(sheet: Sheet, columns: list[int]) -> list[int]:
+    """The most columns whose names differ only by a number, in its order; none if too few for a curve."""
+    families: dict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
+    for column in filter(sheet.is_named, columns):
+        if match := _SERIAL.fullmatch(sheet.names[column].casefold()):
+            families[match[1].strip(), match[3].strip()].append((float(match[2].replace(",", ".")), column))
+    largest = sorted(max(families.values(), key=len, default=[]))
+    if len(largest) < SHORTEST_CURVE:
+        return []
+    # The longest curves may run on past the header.
+    return [column for _, column in largest] + [
+        c for c in columns if c >= len(sheet.header) and c in sheet.numeric
+    ]
+
+
+def _are_curves(rows: np.ndarray) -> bool:
+    """In a curve each sample is like the one before it; features side by side have nothing in common."""
+    if rows.shape[1] < SHORTEST_CURVE:
+        return False
+    ranks = np.nan_to_num(rows).argsort(axis=1, kind="stable").argsort(axis=1)
+    # Ranks, so that one huge counter or spike does not count. In random order they step by a third.
+    return bool(np.median(np.abs(np.diff(ranks)).mean(axis=1)) < 0.2 * rows.shape[1])

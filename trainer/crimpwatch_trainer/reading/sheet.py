@@ -1,0 +1,112 @@
+"""A file's cells, whatever its format, before anything is known of crimps."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from crimpwatch_shared.errors import InputError
+from crimpwatch_trainer.reading.words import listed, name_key, quoted
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    source: str
+    format: str
+    """How the file is saved, in words."""
+    numbers: np.ndarray
+    """The rows of data; NaN where a cell is empty or holds text."""
+    row_numbers: np.ndarray
+    """Each row's place in the file, from 1."""
+    text: dict[int, np.ndarray] = field(default_factory=dict)
+    """For each column that has any text, that text; "" where a cell is empty or a number."""
+    header: tuple[str, ...] = ()
+    units: tuple[str, ...] = ()
+    settings: tuple[list[str], ...] = ()
+    """The rows above the data, and the cells beside its first rows."""
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @cached_property
+    def names(self) -> list[str]:
+        count = self.numbers.shape[1]
+        header = [*self.header[:count], *[""] * (count - len(self.header))]
+        return [name or f"column {place}" for place, name in enumerate(header, 1)]
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [name_key(name) for name in self.names]
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        """The columns with more numbers than text."""
+        return [
+            column
+            for column, count in enumerate(self._number_counts)
+            if count and (column not in self.text or count >= np.count_nonzero(self.text[column]))
+        ]
+
+    @cached_property
+    def used(self) -> list[int]:
+        """The columns that have a name or a value: a trailing separator makes no column."""
+        return [
+            column
+            for column, count in enumerate(self._number_counts)
+            if count or column in self.text or self.is_named(column)
+        ]
+
+    @cached_property
+    def _number_counts(self) -> list[int]:
+        return (len(self) - np.isnan(self.numbers).sum(axis=0)).tolist()
+
+    def is_named(self, column: int) -> bool:
+        return column < len(self.header) and bool(self.header[column])
+
+    def cells(self, column: int) -> np.ndarray:
+        """A column as text. A number has one spelling, so that 1 and 1.0 are the same class."""
+        values, places = np.unique(self.numbers[:, column], return_inverse=True)
+        cells = np.array([spelling(value) for value in values.tolist()], dtype=object)[places]
+        return cells + self.text[column] if column in self.text else cells
+
+    def find(self, column: str, flag: str) -> int:
+        """The column that a flag names."""
+        if column in self.names:
+            return self.names.index(column)
+        if name_key(column) in self.keys:
+            return self.keys.index(name_key(column))
+        places = {str(place - len(self.used)): index for place, index in enumerate(self.used)}
+        places |= {str(index + 1): index for index in self.used}
+        if column.strip() in places:
+            return places[column.strip()]
+        raise InputError(
+            f"{self.source}: there is no column {quoted(column)} for {flag}. Give a position "
+            f"(1 is the first, -1 the last), or one of {listed(self.names[index] for index in self.used)}."
+        )
+
+    def place(self, row: int, column: int) -> str:
+        name = quoted(self.names[column]) if self.is_named(column) else column + 1
+        return f"{self.source}, row {self.row_numbers[row]}, column {name}"
+
+    def require_numbers(self, columns: list[int], missing: frozenset[str] = frozenset()) -> None:
+        """Refuse the first text in these columns, unless it is one of the words for a `missing` value."""
+        found = []
+        for column in self.text.keys() & columns:
+            text = self.text[column]
+            rows = (row for row in np.flatnonzero(text) if text[row].casefold() not in missing)
+            if (row := next(rows, None)) is not None:
+                found.append((row, column))
+        if found:
+            row, column = min(found)
+            cell = self.text[column][row]
+            cure = "Correct the cell or delete the row."
+            if any(map(str.isdigit, cell)):
+                cure = (
+                    "Write it as plain digits, with the file's one decimal mark and no thousands separator."
+                )
+            raise InputError(f"{self.place(row, column)}: {quoted(cell)} is not a number. {cure}")
+
+
+def spelling(number: float) -> str:
+    return "" if number != number else repr(number + 0.0).removesuffix(".0")
