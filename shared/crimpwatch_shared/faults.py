@@ -17,37 +17,49 @@ GAP = Reason("gap", "samples were lost")
 NOISY = Reason("noisy", "noise or hum would hide an empty stroke; check the sensor's cable and its shield")
 
 
+def ends_at_rest(force: np.ndarray, height: float) -> bool:
+    """Whether the stroke is whole. Droop leaves its end below its start, but then the start is level."""
+    first, last = force.item(0), force.item(-1)
+    if abs(first - last) <= 0.2 * height:
+        return True
+    return 0 < first - last < 0.4 * height and float(np.ptp(force[: len(force) // 12])) < 0.04 * height
+
+
 def of_shape(force: np.ndarray, height: float, width: float) -> Reason | None:
     """A signal that jumps by half its height has dropped out: no press is that quick."""
     jumps = np.abs(force[1:] - force[:-1])
     return CUT_OFF if width >= 16 and jumps.item(jumps.argmax()) > 0.5 * height else None
 
 
-def of_top(samples: np.ndarray, extreme: float, force: np.ndarray, height: float) -> Reason | None:
-    """Whether the top is clipped. `extreme` is the raw sample at the peak.
+def of_top(
+    samples: np.ndarray, extreme: float, force: np.ndarray, height: float, noise: float
+) -> Reason | None:
+    """Whether the top is clipped. `extreme` is the raw sample at the peak, and `noise` that of `force`.
 
     A round top widens steadily on the way down: at five times the depth a parabola is more than twice
     as wide. A clipped top is nearly as wide at once. Depth is counted in the converter's steps or in
     the noise, so that neither is taken for a flat top.
     """
-    crown = force > 0.95 * height
-    crown_points = np.count_nonzero(crown)
+    crown = np.count_nonzero(force > 0.95 * height)
     at_limit = np.count_nonzero(samples == extreme)
-    if at_limit >= 4 and (at_limit - 1) / len(samples) > 0.14 * crown_points / len(force):
-        if at_limit > 0.72 * np.count_nonzero(np.abs(samples - extreme) < 4.5 * resolution(samples)):
-            return CLIPPED
+    if (
+        at_limit >= 4
+        and (at_limit - 1) / len(samples) > 0.14 * crown / len(force)
+        and at_limit > 0.72 * np.count_nonzero(np.abs(samples - extreme) < 4.5 * _resolution(samples))
+    ):
+        return CLIPPED
 
     # An amplifier that saturates ahead of the converter leaves noise on the flat.
-    if np.count_nonzero(force > 0.994 * height) > max(7, 0.42 * crown_points):
-        top = force[force > 0.994 * height]
-        noise = max(float(np.median(np.abs(np.diff(top)))), 0.0004 * height, resolution(samples) / 2)
+    top = force[force > 0.994 * height]
+    if len(top) > max(7, 0.5 * crown):
+        noise = max(noise, 0.0004 * height, _resolution(samples) / 2)
         depth = np.median(top) - force
         if np.count_nonzero(depth < 2.5 * noise) > 0.8 * np.count_nonzero(depth < 12.5 * noise):
             return CLIPPED
     return None
 
 
-def resolution(samples: np.ndarray) -> float:
+def _resolution(samples: np.ndarray) -> float:
     """The smallest difference between two samples: one step of the converter, or less than the noise."""
     steps = np.diff(np.sort(samples))
     steps = steps[steps > 0]

@@ -98,6 +98,10 @@ def _catalogue() -> dict[str, Feature]:
         "work_loading": Feature("work up to the peak", None, 1, _weighted, loading * _WHOLE),
         "peak_entry": Feature("highest force in entry", "entry", 1, _largest, _mask(*ZONES["entry"])),
         "steepest_rise": Feature("steepest rise", "compaction", 1, _steepest, slope),
+        "steepest_entry": Feature(
+            "steepest rise in entry", "entry", 1, _steepest, slope * _mask(*ZONES["entry"])[4:]
+        ),
+        "peak_tilt": Feature("lateness of the peak", "peak", 0, _per_peak, _fit(*ZONES["peak"], 1)),
         "steepest_fall": Feature("steepest fall", "release", 1, _steepest, -slope),
         "roundness": Feature("roundness of the peak", "peak", 0, _per_peak, -_fit(*ZONES["peak"], 2)),
         "fullness": Feature("work for the peak force", None, 0, _per_peak, _WHOLE),
@@ -114,6 +118,7 @@ def _catalogue() -> dict[str, Feature]:
                 f"slope {place}", zone, 1, _weighted, _fit(first, last, 1) * (-1 if zone == "release" else 1)
             )
         if zone not in ("peak", "release"):
+            found[f"bend_{zone}"] = Feature(f"upward bend {place}", zone, 1, _weighted, _fit(first, last, 2))
             for half, ends in {"early": (first, middle), "late": (middle + 1, last)}.items():
                 found[f"force_{half}_{zone}"] = Feature(
                     f"force {half} {place}", zone, 1, _weighted, _mean(*ends)

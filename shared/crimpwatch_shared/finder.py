@@ -70,8 +70,8 @@ class Finder:
 
     @property
     def noisy(self) -> bool:
-        usual = self._habit.usual
-        return usual is not None and self._habit.sure and 2 * self._unsteady > 0.12 * usual.height
+        """Whether an empty stroke could pass unseen."""
+        return 0 < 0.12 * self._habit.full_height < 2 * self._unsteady
 
     def feed(self, ticks: list[float], *, last: bool = False) -> list[Window]:
         self._raw += ticks

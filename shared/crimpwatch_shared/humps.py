@@ -73,6 +73,9 @@ class Habit:
 
     def __init__(self) -> None:
         self.usual: Outline | None = None
+        self.full_height = 0.0
+        """Of a stroke with a wire in it, even after a run of empty ones."""
+        self._heights: deque[float] = deque(maxlen=100)
         self._outlines: deque[Outline] = deque(maxlen=15)
         self._pauses: deque[float] = deque(maxlen=15)
 
@@ -88,6 +91,8 @@ class Habit:
     def learn(self, outline: Outline, pause: float) -> None:
         self._outlines.append(outline)
         self._pauses.append(pause)
+        self._heights.append(outline.height)
+        self.full_height = sorted(self._heights)[-3] if self.sure else 0.0
         self.usual = Outline(
             median_low(seen.height for seen in self._outlines),
             median_low(seen.span for seen in self._outlines),

@@ -10,7 +10,7 @@ from crimpwatch_shared.stroke import Stroke
 
 MAX_RATE_HZ = 1_000_000
 MAX_PERIOD_MS = 10_000
-_EASING = 0.05
+_EASING = 0.01
 """A recording may begin or end on a flank. It is eased to rest over this share of its length."""
 
 

@@ -59,16 +59,11 @@ def align(trace: Trace, width: float) -> np.ndarray:
     Given the set-up's usual width, a stroke is only shifted. Stretching it to its own width would
     erase part of a defect.
     """
-    force, scale = trace.force, width / trace.step
-    count = len(force)
-    # Past its ends the trace keeps its last level: one more cell, long enough for any curve.
-    far = 4 * scale
-    places = np.arange(-1.0, count + 2)
-    places[0], places[-1] = -far, count + far
-    sums = np.empty(count + 3)
-    np.add.accumulate(force, out=sums[2:-1])
-    sums[0], sums[1], sums[-1] = -far * force[0], 0.0, sums[-2] + far * force[-1]
-    cells = np.interp(_EDGES * scale + trace.release / trace.step, places, sums)
+    scale = width / trace.step
+    sums = np.zeros(len(trace.force) + 1)
+    np.add.accumulate(trace.force, out=sums[1:])
+    # Past its ends the running sum stays as it is: there is no force outside the trace.
+    cells = np.interp(_EDGES * scale + trace.release / trace.step, np.arange(float(len(sums))), sums)
     return np.correlate(cells, _KERNEL) * (POINTS_PER_WIDTH / scale)
 
 
@@ -97,7 +92,7 @@ def _condition(samples: np.ndarray, rate_hz: float | None) -> Trace | Reason:
     height = force.item(force.argmax())
     if height < 0.6 * (high - low):
         return faults.FLAT  # it swings both ways, as hum does
-    if abs(first - last) > 0.2 * height:
+    if not faults.ends_at_rest(force, height):
         return faults.CUT_OFF
 
     # Areas between two levels rather than crossings of one: they average the noise, and they do not
@@ -120,7 +115,7 @@ def _condition(samples: np.ndarray, rate_hz: float | None) -> Trace | Reason:
         samples = samples.reshape(-1, step)[~spikes].ravel()
         extremes = samples.max(), samples.min()
     fault = faults.of_shape(force, height, width) or faults.of_top(
-        samples, extremes[0] if upward else extremes[1], force, height
+        samples, extremes[0] if upward else extremes[1], force, height, roughness / 2
     )
     return fault or Trace(force, step, release * step, width * step)
 
