@@ -40,12 +40,10 @@ class Room:
 
     def __init__(self, db: sqlite3.Connection, path: Path, max_bytes: int) -> None:
         self._db, self._path = db, path
-        log_bytes = min(16_000_000, max_bytes // 4)
+        log_bytes = min(16_000_000, max_bytes // 4, shutil.disk_usage(path).total // 8)
         db.execute(f"PRAGMA wal_autocheckpoint = {log_bytes // 4 // PAGE_BYTES}")
         db.execute(f"PRAGMA journal_size_limit = {log_bytes // 2}")
         self._max_bytes = max_bytes - log_bytes
-        self.batch = min(256, self._max_bytes // CRIMP_BYTES // 48)
-        """How many entries to write at once: few enough not to overshoot a small journal."""
         self.measure()
 
     def measure(self) -> None:
@@ -55,7 +53,8 @@ class Room:
         disk = shutil.disk_usage(self._path)
         spare = max(0, disk.free - min(100_000_000, disk.total // 8))
         self.limit = min(self._max_bytes, pages * PAGE_BYTES + spare)
-        self.disk_is_the_limit = self.limit < self._max_bytes
+        self.batch = max(1, min(256, self.limit // CRIMP_BYTES // 48))
+        """How many entries to write at once: few enough not to overshoot a small journal."""
 
     @property
     def full(self) -> bool:
@@ -65,6 +64,17 @@ class Room:
     @property
     def exhausted(self) -> bool:
         return self.used > self.limit - 2 * self.batch * CRIMP_BYTES
+
+    @property
+    def complaint(self) -> str:
+        if self.limit < self._max_bytes:
+            return "the disk is full, and nothing in the journal may go: free some space"
+        return "the journal is full, and nothing in it may go: bring the broker back, or raise max_mb"
+
+    def days_kept(self) -> float:
+        unswept = "SELECT time_ms FROM crimps WHERE seq > (SELECT crimps_swept FROM journal) ORDER BY seq"
+        span_ms = value(self._db, f"SELECT ({unswept} DESC LIMIT 1) - ({unswept} LIMIT 1)")
+        return max(0, span_ms) / 86_400_000
 
     def sweep(self) -> bool:
         """Take one short step towards making room. False if nothing more can go."""

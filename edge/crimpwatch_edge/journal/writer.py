@@ -22,6 +22,8 @@ from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.verdict import timestamp
 
 QUEUE_LENGTH = 256
+DELIVERIES_AT_ONCE = 1000
+"""Fewer wait for the next write, or for a second."""
 PATIENCE_S = 10.0
 """For a write to end, and for a fault to clear while a replay waits."""
 
@@ -64,7 +66,7 @@ class Journal:
             """The state as it was when the journal was opened."""
             self._room = Room(db, path, int((settings or JournalSettings()).max_mb * 1e6))
             self._backlog = value(db, "SELECT count(*) FROM outbox")
-            self.usage = self._usage()
+            self._last_seq, self._days_kept = database.last_seq(db), self._room.days_kept()
         except sqlite3.Error as error:
             db.close()
             raise database.unusable(path, error) from error
@@ -84,6 +86,12 @@ class Journal:
         if since is not None and time.monotonic() - since > PATIENCE_S:
             return "the journal cannot be written: the disk does not answer"
         return self._fault
+
+    @property
+    def usage(self) -> Usage:
+        with self._changed:
+            backlog = self._backlog - len(self._delivered)
+        return Usage(self._last_seq, backlog, round(self._room.used / 1e6, 1), round(self._days_kept, 2))
 
     def submit(
         self, crimp: Crimp, state: State | None = None, *, wait: bool = False, done: Done | None = None
@@ -127,9 +135,11 @@ class Journal:
         return self._put(lambda db: changes.claim_command(db, command_id), wait=True)
 
     def delivered(self, positions: list[int]) -> None:
+        """The broker has accepted these messages of the backlog."""
         with self._changed:
             self._delivered += positions
-            self._changed.notify_all()
+            if len(self._delivered) >= DELIVERIES_AT_ONCE:
+                self._changed.notify_all()
 
     @property
     def settled(self) -> bool:
@@ -216,8 +226,7 @@ class Journal:
                 tasks = []
             self._write(tasks, delivered)
             sweeping = self._room.full and not closing and self._room.sweep()
-            self.usage = self._usage()
-            self._report(self._why_full() if self._room.full and not sweeping and not closing else None)
+            self._report(self._room.complaint if self._room.full and not sweeping and not closing else None)
         except (sqlite3.Error, OSError) as error:
             self._report(f"the journal cannot be written: {error}")
             self._busy_since = None
@@ -228,15 +237,12 @@ class Journal:
             if closing and not self._queue:
                 return False
             if not sweeping:
-                self._wait_for_work()
+                self._changed.wait_for(self._has_work, 1.0)
         return True
 
-    def _wait_for_work(self) -> None:
-        def has_tasks() -> bool:
-            return self._closing or (bool(self._queue) and not self._room.exhausted)
-
-        self._changed.wait_for(lambda: has_tasks() or bool(self._delivered), 1.0)
-        self._changed.wait_for(has_tasks, 0.05)  # lets the broker's answers gather
+    def _has_work(self) -> bool:
+        can_write = bool(self._queue) and not self._room.exhausted
+        return self._closing or can_write or len(self._delivered) >= DELIVERIES_AT_ONCE
 
     def _write(self, tasks: list[_Task], delivered: list[int]) -> None:
         if not tasks and not delivered:
@@ -244,43 +250,24 @@ class Journal:
         db, positions = self._db, "SELECT coalesce(max(position), 0) FROM outbox"
         # A delivery that a power cut undoes is only made again, so it needs no sync of its own.
         with transaction(db, sync=bool(tasks)):
+            removed = changes.mark_delivered(db, delivered) if delivered else 0
             before = value(db, positions)
             results = [task.change(db) for task in tasks]
             changes.set_state(db, {key: stored for task in tasks for key, stored in task.state.items()})
             added = value(db, "SELECT count(*) FROM outbox WHERE position > ?", before)
-            removed = changes.mark_delivered(db, delivered) if delivered else 0
-        self._backlog += added - removed
+            last_seq, days_kept = database.last_seq(db), self._room.days_kept()
         with self._changed:
+            self._backlog += added - removed
+            self._last_seq, self._days_kept = last_seq, days_kept
             del self._delivered[: len(delivered)]
             for _ in tasks:
                 self._queue.popleft()
-        try:
-            self._room.measure()
-            self.usage = self._usage()
-        finally:
-            self._announce(tasks, results)
-
-    def _announce(self, tasks: list[_Task], results: list[Any]) -> None:
-        if tasks and self.on_backlog:
+        if added and self.on_backlog:
             self.on_backlog()
         for task, result in zip(tasks, results, strict=True):
             task.done.set_result(result)
         with self._changed:
             self._changed.notify_all()
-
-    def _usage(self) -> Usage:
-        db = self._db
-        oldest = (
-            "SELECT time_ms FROM crimps WHERE seq > (SELECT crimps_swept FROM journal) ORDER BY seq LIMIT 1"
-        )
-        newest = "SELECT time_ms FROM crimps ORDER BY seq DESC LIMIT 1"
-        days = max(0, value(db, f"SELECT ({newest}) - ({oldest})")) / 86_400_000
-        return Usage(database.last_seq(db), self._backlog, round(self._room.used / 1e6, 1), round(days, 2))
-
-    def _why_full(self) -> str:
-        if self._room.disk_is_the_limit:
-            return "the disk is full, and nothing in the journal may go: free some space"
-        return "the journal is full, and nothing in it may go: bring the broker back, or raise max_mb"
 
     def _report(self, fault: str | None) -> None:
         if fault != self._fault:

@@ -78,14 +78,18 @@ class Delivery:
         self.lanes = {topic: Lane(reader, topic) for topic in ("verdict", "event")}
         self.in_flight: dict[int, Letter] = {}
         self._hang_ups: dict[int, int] = {}
+        self._horizon = 0
+
+    def look(self) -> None:
+        """Take note of new messages. Both lanes read up to the same place, which keeps them in order."""
+        self._horizon = max(self._horizon, self._reader.backlog_end())
 
     def due(self, *, settled: bool) -> Iterator[Letter]:
         """`settled`: all that was accepted has left the journal's backlog, so the rest was refused."""
-        horizon = self._reader.backlog_end()
         # After a hang-up, one at a time, to learn which message the broker hangs up on.
         while not (self._hang_ups and self.in_flight):
             idle = settled and not self.in_flight
-            queues = [(lane.refusing, lane.waiting(horizon, idle=idle)) for lane in self.lanes.values()]
+            queues = [(lane.refusing, lane.waiting(self._horizon, idle=idle)) for lane in self.lanes.values()]
             ranked = [(refusing, queue[0].position, queue) for refusing, queue in queues if queue]
             if not ranked:
                 return

@@ -68,6 +68,7 @@ class Publisher:
         self._bell.setblocking(False)
         self._clapper.setblocking(False)
         journal.on_backlog = self._ring
+        self._ring()
         self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
         self._thread.start()
 
@@ -155,7 +156,7 @@ class Publisher:
                 if self._unanswered() < link.window and (status := self._beacon.due()):
                     self._send_status(link, status)
                 self._send_backlog(link)
-                self._exchange(link, GAP_S / 2)
+                self._exchange(link, GAP_S)
             self._await_answers(link)
             self._send_status(link, self._beacon.last())
             self._await_answers(link)
@@ -187,6 +188,7 @@ class Publisher:
             self._take_answers(link)
         with suppress(BlockingIOError):
             self._bell.recv(4096)
+            self._delivery.look()
         while link.granted:
             if (reason := link.granted.pop()).is_failure:
                 self._report("commands", f"the broker refused the command topic: {reason}")

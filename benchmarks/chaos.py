@@ -1,0 +1,143 @@
+"""Kills the agent and restarts the broker at random moments, and then looks for anything lost."""
+
+import argparse
+import json
+import random
+import signal
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from benchmarks.figures import publish, table
+from crimpwatch_edge.journal import FILE_NAME, JournalReader, Query
+from crimpwatch_shared import simulator
+from tests.mosquitto import wait_until
+from tests.plant import RATE_HZ, Plant, rows, start_agent
+
+PACE_S = 0.003
+"""Between crimps, so that most kills find the agent connected and sending."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    journalled: int
+    events: int
+    received_amid_kills: int
+    faults: dict[str, int]
+    """Each must be 0."""
+
+
+class Chaos:
+    def __init__(self, plant: Plant, seed: int) -> None:
+        self.plant, self.random = plant, random.Random(seed)
+        self.state, self.printed = plant.directory / "state", plant.directory / "printed"
+        self.stream = simulator.stream(RATE_HZ, seed)
+        self.fed = 0
+        self.troubles = {}
+
+    def plan(self, crimps: int, restarts: int) -> None:
+        """By the number of crimps fed: each outage of the broker, and as many of the subscriber."""
+        plant, stretch = self.plant, crimps // (restarts + 1)
+        for start in range(0, restarts * stretch, stretch):
+            for stop, resume in (
+                (plant.broker.stop, plant.broker.start),
+                (plant.kill_recorder, plant.start_recorder),
+            ):
+                first, last = sorted(self.random.sample(range(start, start + stretch), 2))
+                self.troubles.setdefault(first, []).append(stop)
+                self.troubles.setdefault(last, []).append(resume)
+
+    def live(self, crimps: int, *, killed: bool) -> None:
+        with self.printed.open("a") as printed, (self.plant.directory / "agent.log").open("a") as log:
+            print(file=printed, flush=True)  # a kill may have cut the last line short
+            agent = start_agent(self.state, "--print", *self.plant.agent_flags(), stdout=printed, stderr=log)
+        with agent:
+            try:
+                for chunk in islice(self.stream, crimps):
+                    for trouble in self.troubles.pop(self.fed, ()):
+                        trouble()
+                    agent.stdin.write(chunk.tobytes())
+                    self.fed += 1
+                    time.sleep(PACE_S)
+                if killed:
+                    time.sleep(self.random.uniform(0, 0.02 if crimps else 1))
+                else:
+                    agent.stdin.close()
+                    with suppress(subprocess.TimeoutExpired):
+                        agent.wait(300)
+            finally:
+                agent.kill()
+        if agent.returncode != (-signal.SIGKILL if killed else 0):
+            raise SystemExit(f"the agent ended with {agent.returncode}: {Path(log.name).read_text()[-2000:]}")
+
+
+def run(directory: Path, crimps: int, kills: int, restarts: int, seed: int) -> Findings:
+    with Plant(directory) as plant:
+        plant.start_recorder().await_recorder()
+        chaos = Chaos(plant, seed)
+        chaos.plan(crimps, restarts)
+        chaos.live(20, killed=False)
+        early = kills // 5  # these fall while the agent starts up and recovers its journal
+        moments = sorted(chaos.random.choices(range(20, crimps), k=kills - early))
+        for moment in sorted(moments + chaos.random.sample(moments, early)):
+            chaos.live(moment - chaos.fed, killed=True)
+        sent_early = plant.count()
+        database = chaos.state / FILE_NAME
+        chaos.live(crimps - chaos.fed, killed=False)
+        while (short := crimps - rows(database, "SELECT count(*) FROM crimps")[0][0]) > 0:
+            chaos.live(short, killed=False)  # in place of the strokes that were in a killed agent's pipe
+
+        with JournalReader(chaos.state) as reader:
+            verdicts, events = [record.message for record in reader.records(Query())], reader.events(10**6)
+        journalled = {message["id"]: message for message in verdicts + events}
+        with suppress(AssertionError):
+            wait_until(lambda: plant.count() + plant.count("event") >= len(journalled))
+        received = {message["id"]: message for message in plant.recorded() + plant.recorded("event")}
+        printed = [
+            json.loads(line)
+            for line in chaos.printed.read_text().splitlines()
+            if line.endswith("}") and line.count("{") == line.count("}")
+        ]
+        seen = [*received.values(), *printed]
+        faults = {
+            "journalled, but never at the subscriber": len(journalled.keys() - received.keys()),
+            "printed or received, but not in the journal": sum(m["id"] not in journalled for m in seen),
+            "gaps in `seq`": verdicts[-1]["seq"] - len(verdicts),
+            "ids with two contents": sum(journalled.get(m["id"], m) != m for m in seen)
+            + len(rows(plant.database, "SELECT * FROM conflicts")),
+            "complaints of SQLite's integrity check": sum(
+                row != ("ok",) for row in rows(database, "PRAGMA integrity_check")
+            ),
+        }
+        return Findings(len(verdicts), len(events), sent_early, faults)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    quick = parser.parse_args().quick
+    crimps, kills, restarts = (500, 5, 2) if quick else (10_000, 50, 10)
+    with tempfile.TemporaryDirectory() as directory:
+        found = run(Path(directory), crimps, kills, restarts, seed=0)
+    counts = {
+        "verdicts journalled": f"{found.journalled:,}",
+        "of those, at the subscriber before the last kill": f"{found.received_amid_kills:,}",
+        "events journalled": found.events,
+    }
+    markdown = table(["", "count"], (counts | found.faults).items()) + (
+        f"\n\nSimulated crimps through `crimpwatch-edge run`, killed by SIGKILL at {kills} random moments, "
+        "a fifth of them as it starts. The Mosquitto of `deploy/` (TLS, access rules) is stopped and "
+        f"started {restarts} times, and `deploy/subscriber.py` is killed and kept away as often. A SIGKILL "
+        "is not a power cut: the disk's cache survives it."
+    )
+    print(markdown) if quick else publish("chaos", markdown)
+    if any(found.faults.values()):
+        raise SystemExit("something was lost")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,183 @@
+import json
+import subprocess
+import sys
+import tomllib
+from concurrent.futures import Future
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from crimpwatch_edge.journal import Journal, JournalReader, Query
+from crimpwatch_edge.mqtt import publisher
+from crimpwatch_edge.mqtt.link import BrokerError, check_broker
+from crimpwatch_edge.mqtt.publisher import Publisher
+from crimpwatch_edge.mqtt.settings import BrokerSettings
+from crimpwatch_shared.errors import InputError
+from tests.journals import fill
+from tests.mosquitto import program, wait_until
+from tests.plant import DEPLOY, PASSWORD, Plant, certify, rows
+
+UNIT = DEPLOY / "crimpwatch-edge.service"
+
+
+@pytest.fixture
+def journal(tmp_path, monkeypatch):
+    monkeypatch.setattr(publisher, "LAST_BACKOFF_S", 0.25)
+    with Journal(tmp_path, "press", outbox=True) as journal:
+        yield journal
+
+
+@pytest.fixture
+def plant(tmp_path):
+    with Plant(tmp_path, ["press", "other"]) as plant:
+        yield plant
+
+
+def publishing(settings, journal):
+    def resend(command):
+        return journal.resend(command.from_seq) if command.action == "resend" else Future()
+
+    return closing(Publisher(settings, journal, lambda: {"state": "ready"}, resend))
+
+
+def seqs(plant):
+    return [message["seq"] for message in plant.recorded()]
+
+
+def test_an_untrusted_certificate_is_named_and_loses_nothing(plant, journal, tmp_path):
+    plant.start_recorder().await_recorder()
+    certify(tmp_path / "stranger", "x", "x")
+    fill(journal, 5)
+    for ca_file in (None, tmp_path / "stranger/ca.crt"):
+        with publishing(plant.settings(ca_file=ca_file), journal) as sender:
+            assert "certificate is not trusted" in wait_until(lambda: sender.state.problem)
+    with publishing(plant.settings(), journal):
+        wait_until(lambda: seqs(plant) == [1, 2, 3, 4, 5])
+
+
+def test_a_certificate_for_another_host_is_not_trusted(plant):
+    certify(plant.etc, "broker", "elsewhere.example")
+    plant.broker.restart()
+    with pytest.raises(BrokerError, match=r"not trusted.*mismatch"):
+        check_broker(plant.settings())
+
+
+def test_no_one_gets_in_without_tls_or_a_login(plant):
+    with pytest.raises(BrokerError, match="mqtts://"):
+        check_broker(BrokerSettings(plant.broker.url))
+    with pytest.raises(BrokerError, match="refused the login"):
+        check_broker(BrokerSettings(plant.url, ca_file=plant.etc / "ca.crt"))
+
+
+def test_a_station_cannot_speak_for_another(plant, journal):
+    fill(journal, 1)
+    with publishing(plant.settings("other"), journal) as sender:
+        wait_until(lambda: "verdict topic: Not authorized" in (sender.state.problem or ""))
+    assert journal.usage.backlog == 1
+
+
+def test_a_station_can_be_known_by_its_certificate(tmp_path, journal):
+    def uncomment(config):
+        return config.replace("#require_", "require_").replace("#use_", "use_")
+
+    with Plant(tmp_path, edit=uncomment) as plant:
+        certify(plant.etc, "press", "press")
+        files = {"ca_file": plant.etc / "ca.crt", "cert_file": plant.etc / "press.crt"}
+        with pytest.raises(BrokerError, match="client certificate"):
+            check_broker(plant.settings())
+        for key, complaint in (("broker.key", "cannot be used"), ("lost.key", "No such file")):
+            with pytest.raises(InputError, match=f"{key}: {complaint}"):
+                publishing(BrokerSettings(plant.url, **files, key_file=plant.etc / key), journal)
+        fill(journal, 1)
+        with publishing(
+            BrokerSettings(plant.url, **files, key_file=plant.etc / "press.key"), journal
+        ) as sender:
+            assert sender.drain(60)
+
+
+def test_the_subscriber_misses_nothing_while_away_and_drops_repeats(plant, journal):
+    plant.start_recorder().await_recorder()
+    plant.kill_recorder()
+    fill(journal, 1200, stroke=None)  # more than Mosquitto keeps by default
+    with publishing(plant.settings(), journal) as sender:
+        assert sender.drain(60)
+        plant.broker.restart()
+        journal.resend(1100).result()
+        fill(journal, 1)
+        plant.start_recorder()
+        wait_until(lambda: plant.count() == 1201)
+    with JournalReader(journal.directory) as reader:
+        assert plant.recorded() == [record.message for record in reader.records(Query())]
+    assert rows(plant.database, "SELECT * FROM conflicts") == rows(plant.database, "SELECT * FROM gaps") == []
+
+
+def test_the_subscriber_notices_two_contents_and_outlives_garbage(plant):
+    plant.start_recorder().await_recorder()
+    message = {"id": "j-1", "journal": "j", "seq": 1}
+    lines = [
+        "[]",
+        "not json",
+        json.dumps(message | {"seq": 10**30}),
+        json.dumps(message),
+        json.dumps(message | {"verdict": "ok"}),
+    ]
+    login = [
+        "-h",
+        "127.0.0.1",
+        "-p",
+        str(plant.broker.port),
+        "--cafile",
+        plant.etc / "ca.crt",
+        "-u",
+        "press",
+        "-P",
+        PASSWORD,
+    ]
+    command = [program("mosquitto_pub"), *login, "-t", "crimpwatch/press/verdict", "-q", "1", "-l"]
+    subprocess.run(command, input="\n".join(lines) + "\n", text=True, check=True)
+    assert len(wait_until(lambda: rows(plant.database, "SELECT * FROM conflicts"))) == 1
+    assert plant.recorded() == [message]
+
+
+def test_the_subscriber_gets_back_what_a_crashed_broker_lost(plant, journal):
+    plant.start_recorder(username="supervisor").await_recorder()
+    with publishing(plant.settings(commands=True), journal) as sender:
+        fill(journal, 2)
+        wait_until(lambda: plant.count() == 2)
+        plant.kill_recorder()
+        fill(journal, 5)
+        assert sender.drain(60)
+        plant.broker.process.kill()
+        plant.broker.restart()
+        plant.start_recorder("--ask-again", username="supervisor").await_recorder()
+        fill(journal, 1)
+        wait_until(lambda: plant.count() == 8)
+    assert "resend --from-seq 3" in plant.recorder_log.read_text()
+    assert rows(plant.database, "SELECT * FROM gaps") == []
+
+
+def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path):
+    unit = tmp_path / UNIT.name
+    unit.write_text(UNIT.read_text().replace("/opt/crimpwatch/bin", str(Path(sys.executable).parent)))
+    analyze = program("systemd-analyze")
+    verified = subprocess.run(
+        [analyze, "verify", "--man=no", unit], capture_output=True, text=True, check=True
+    )
+    assert UNIT.name not in verified.stderr
+    subprocess.run(
+        [analyze, "security", "--offline=true", "--threshold=25", unit], capture_output=True, check=True
+    )
+
+
+def test_shellcheck_accepts_the_scripts():
+    subprocess.run(
+        [program("shellcheck"), DEPLOY / "install.sh", DEPLOY / "mosquitto/certificate.sh"], check=True
+    )
+
+
+def test_telegraf_is_told_of_fields_that_verdicts_have():
+    (consumer,) = tomllib.loads((DEPLOY / "telegraf.conf").read_text())["inputs"]["mqtt_consumer"]
+    fields = json.loads((DEPLOY.parent / "schemas/verdict.json").read_text())["properties"]
+    named = [consumer["json_time_key"], *consumer["tag_keys"], *consumer["json_string_fields"]]
+    assert {name.removesuffix("_*") for name in named} <= set(fields)
