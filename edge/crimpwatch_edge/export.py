@@ -56,8 +56,10 @@ def export_curves(
 
         _write(output, [*CURVE_COLUMNS, *(f"s{number + 1}" for number in range(width))], rows())
     return (
-        f'{output}: {sources.total():,} crimps of job "{query.job}": {sources["person"]:,} labelled by a person, '
-        f"{sources['monitor']:,} presumed good on the monitor's word, {sources['']:,} rejects without a label."
+        f'{output}: {sources.total():,} crimps of job "{query.job}": '
+        f"{sources['person']:,} labelled by a person, "
+        f"{sources['monitor']:,} presumed good on the monitor's word, "
+        f"{sources['']:,} rejects without a label."
     )
 
 

@@ -58,7 +58,7 @@ def page(state_dir: Path, wanted: list[Query]) -> tuple[list[Record], bool]:
 def seqs(state_dir: Path, wanted: list[Query]) -> list[int]:
     """Every crimp that matches, to be labelled in one go."""
     with JournalReader(state_dir) as reader:
-        found = [r.message["seq"] for query in wanted for r in reader.newest(query, MAX_LABELLED + 1)]
+        found = [seq for query in wanted for seq in reader.seqs(query, MAX_LABELLED + 1)]
     if len(found) > MAX_LABELLED:
         raise InputError(f"That is over {MAX_LABELLED:,} crimps. Label a shorter range.")
     return sorted(found)

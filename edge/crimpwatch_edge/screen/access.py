@@ -3,8 +3,8 @@
 import hmac
 import ipaddress
 import socket
-import time
 from collections.abc import Iterable
+from time import monotonic
 
 from tornado.web import HTTPError
 
@@ -57,7 +57,7 @@ class Access:
             return
         if not given:
             raise Refused(401, "Changes need the screen's password.")
-        now = time.monotonic()
+        now = monotonic()
         self._retry_at = {who: at for who, at in self._retry_at.items() if at > now}
         if client in self._retry_at:
             raise Refused(429, "Wait a second before trying another password.")

@@ -51,7 +51,7 @@ class Feed:
                     screen.loop.call_soon_threadsafe(screen.news.set)
 
     def frame(self, shown: int | None) -> tuple[str, int]:
-        """What to send a screen that shows crimp `shown` (0 for none, None if new), and what it then shows."""
+        """A frame for a screen that shows crimp `shown` (0: none, None: just opened), and its crimp."""
         recent = tuple(self._recent)
         frame: dict[str, Any] = {"status": self._handle.status().message()}
         if shown is None:
@@ -66,7 +66,7 @@ class Feed:
 
 
 class LiveSocket(WebSocketHandler):
-    """Sends a frame only once the last one has been shown, so that no buffer on the way holds old verdicts."""
+    """Sends a frame only once the last was shown, so that no buffer on the way holds old verdicts."""
 
     def initialize(self, feed: Feed, access: Access) -> None:
         self._feed = feed

@@ -121,8 +121,8 @@ export const TEXTS = {
 export const REASONS = {
   "above": "{feature}比基准高 {percent}%",
   "below": "{feature}比基准低 {percent}%",
-  "shape": "曲线形状与基准不符",
-  "like_defect": "曲线与已学过的缺陷相似",
+  "shape": "曲线形状与基准不符，请检查端子、剥线长度和导线位置",
+  "like_defect": "与标注为“{defect}”的压接相似，请据此检查工件",
   "teach_refused": "学习未通过，请重新学习",
   "model_misfit": "曲线与模型不匹配，请加载本作业的模型",
   "non_finite": "部分采样值无效，请检查传感器和采集卡",
