@@ -11,6 +11,7 @@ from crimpwatch_shared.errors import InputError
 
 MAX_TEXT = 200
 MAX_CONTEXT_KEYS = 32
+MAX_MODEL_BYTES = 32 * 2**20
 MAX_COMMAND_BYTES = 48 * 2**20
 MAX_LABELLED = 10_000
 MAX_SEQ = 2**63 - 1

@@ -56,3 +56,28 @@ class Status:
 
     def message(self) -> dict[str, Any]:
         return {"schema": SCHEMA, **asdict(self)}
+
+
+def describe(message: Mapping[str, Any]) -> str:
+    """A status message, for a person at a terminal."""
+    status = Status(**{key: value for key, value in message.items() if key != "schema"})
+    reference = (
+        f"{status.reference}, drift {status.drift_percent:+.1f}%{', tool worn' if status.worn else ''}"
+    )
+    if status.reference == "teaching":
+        reference = f"teaching, {status.taught} of {status.teach_crimps} crimps"
+    lines = [
+        ("station", status.station + (" (simulated)" if status.simulated else "")),
+        ("state", status.state + ("" if status.outputs else " (drives no pins)")),
+        *(("held by", f"{hold['code']}: {hold['text']}") for hold in message["holds"]),
+        ("job", f"{status.job}, set-up {status.setup}"),
+        ("context", ", ".join(f"{key}={text}" for key, text in status.context.items())),
+        ("reference", reference),
+        ("warning", status.teach_warning),
+        ("model", status.model or "none"),
+        ("counts", ", ".join(f"{count:,} {outcome}" for outcome, count in status.counts.items())),
+        ("broker", ": ".join(filter(None, [status.broker, status.broker_fault]))),
+        ("journal", f"{status.days_kept:g} days kept, backlog {status.backlog:,}"),
+        ("clock", "synchronised" if status.clock_synced else "not synchronised"),
+    ]
+    return "\n".join(f"{name:<10} {text}" for name, text in lines if text)

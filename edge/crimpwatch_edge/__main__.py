@@ -1,0 +1,3 @@
+from crimpwatch_edge.cli import main
+
+main(prog_name="crimpwatch-edge")

@@ -1,0 +1,224 @@
+"""The judging loop: sensor, trigger, Judge, outputs, journal. It is also the `Handle` that others see."""
+
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from dataclasses import replace
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crimpwatch_edge import clock, service
+from crimpwatch_edge.commands import Command, Result
+from crimpwatch_edge.desk import Desk
+from crimpwatch_edge.handle import Band, Judged
+from crimpwatch_edge.journal import Crimp
+from crimpwatch_edge.outputs import Outputs
+from crimpwatch_edge.recorder import Recorder
+from crimpwatch_edge.sources import Gap, Outage, Source
+from crimpwatch_edge.station import Station
+from crimpwatch_edge.status import Hold, Status
+from crimpwatch_shared import faults
+from crimpwatch_shared.stroke import Stroke
+from crimpwatch_shared.trigger import Trigger
+from crimpwatch_shared.verdict import Outcome, Reason, Verdict
+
+if TYPE_CHECKING:
+    from crimpwatch_edge.mqtt.publisher import Publisher
+
+HANG_S = 2.0
+WATCHDOG_S = 0.5
+SAVE_S = 10.0
+NO_STROKE = Reason("no_stroke", "the press cycled, but no stroke was seen; check the terminal and the sensor")
+
+
+class Agent:
+    def __init__(
+        self, source: Source, station: Station, outputs: Outputs, recorder: Recorder, desk: Desk
+    ) -> None:
+        self.publisher: Publisher | None = None
+        self.stopping = False
+        """Set it, from any thread or a signal handler, to end `run`."""
+        self._source, self._trigger = source, Trigger(source.rate_hz)
+        self._station, self._holds = station, station.holds
+        self._outputs, self._recorder, self._desk = outputs, recorder, desk
+        self._listeners: list[Callable[[Judged], None]] = []
+        self._outage: str | None = None
+        self._gap = ""
+        self._health: tuple[object, ...] = ()
+        self._next_watchdog = self._next_save = 0.0
+        self._passed_at: float | None = None
+        self._unwatched_s: float | None = None
+        self._started: Future[Any] | None = None
+        self._stopped = False
+        self._holds.set("starting", "waiting for the sensor's first samples")
+        self._refresh()
+
+    def run(self) -> None:
+        self._begin()
+        for reading in self._source.readings:
+            for stroke in self._strokes(reading):
+                self._outputs.stroke_seen()
+                self._crimp(stroke)
+            self._between_strokes()
+            if self.stopping:
+                break
+        for stroke in self._trigger.flush():
+            self._crimp(stroke)
+        self._end()
+
+    def submit(self, command: Command) -> Future[Result]:
+        return self._desk.submit(command)
+
+    def band(self) -> Band | None:
+        return self._band
+
+    def watch(self, listener: Callable[[Judged], None]) -> None:
+        self._listeners.append(listener)
+
+    def status(self) -> Status:
+        """What the loop last said, and what it cannot say itself when it is stuck."""
+        status, usage, passed_at = self._status, self._recorder.journal.usage, self._passed_at
+        holds = {hold.code: hold for hold in status.holds}
+        if fault := self._recorder.fault:
+            holds["journal"] = Hold("journal", fault)
+        if passed_at is not None and monotonic() - passed_at > HANG_S:
+            holds["hang"] = Hold("hang", "the judging loop has stalled")
+        state = "starting" if holds.keys() == {"starting"} else "held" if holds else status.state
+        if self.publisher:
+            link = self.publisher.state
+            broker = "connected" if link.connected else "disconnected"
+            status = replace(status, broker=broker, broker_fault=link.problem, refused=link.refused)
+        return replace(
+            status,
+            state="stopped" if self._stopped else state,
+            holds=tuple(holds.values()),
+            backlog=usage.backlog,
+            days_kept=usage.days_kept,
+            clock_synced=clock.synced(),
+            unwatched_s=self._unwatched_s,
+        )
+
+    def _strokes(self, reading: np.ndarray | Gap | Outage) -> list[Stroke]:
+        strokes = []
+        if isinstance(reading, Gap):
+            self._gap, strokes = reading.text, self._trigger.gap(reading.lost)
+        elif isinstance(reading, Outage):
+            if self._source.sensor and self._outage is None and self._trigger.position:
+                self._gap, strokes = reading.text, self._trigger.gap(0)
+            self._outage = reading.text
+        elif len(reading):
+            self._outage, strokes = None, self._trigger.feed(reading)
+        health = self._outage, self._trigger.fault, self._recorder.fault, self._watching
+        if health != self._health:
+            self._health = health
+            self._hold_for_health()
+        return strokes
+
+    def _crimp(self, stroke: Stroke | None) -> None:
+        """With None, the press has cycled and no stroke was seen."""
+        began = monotonic()
+        verdict = self._station.judge(stroke) if stroke else Verdict(Outcome.UNDECIDED, reasons=(NO_STROKE,))
+        self._station.hold_for(verdict)
+        self._outputs.signal(verdict.outcome, held=bool(self._holds))
+        latency_ms = 1000 * (monotonic() - began)
+
+        self._station.count(verdict)
+        self._refresh()
+        band = self._band
+        crimp = Crimp(verdict, self._station.origin(), time.time(), clock.synced(), latency_ms, stroke, band)
+        self._recorder.crimp(crimp, done=lambda message: self._tell(Judged(message, verdict.curve, band)))
+        self._station.report(verdict)
+
+    def _between_strokes(self) -> None:
+        now = self._passed_at = monotonic()
+        while self._outputs.missed_cycle(now):
+            self._crimp(None)
+        self._outputs.tick(now, held=bool(self._holds))
+        if now >= self._next_watchdog:
+            self._next_watchdog = now + WATCHDOG_S
+            service.notify("WATCHDOG=1")
+            self._recorder.write()
+        if self._trigger.in_stroke and not self._outage:
+            return
+        if self._desk.ready:
+            self._desk.apply(self._refresh)
+        if now >= self._next_save:
+            self._next_save = now + SAVE_S
+            self._save(running=True)
+
+    @property
+    def _watching(self) -> bool:
+        # Until the start is on disk, a power cut would pass for a clean stop.
+        return self._trigger.position > 0 and (self._started is None or self._started.done())
+
+    def _hold_for_health(self) -> None:
+        fault = self._trigger.fault
+        if self._watching or self._outage:
+            self._holds.set("starting", None)
+        causes = {
+            "sensor": self._outage or (fault.text if fault and fault is not faults.GAP else None),
+            "gap": f"samples were lost: {self._gap}" if fault is faults.GAP and not self._outage else None,
+            "journal": self._recorder.fault,
+        }
+        # Nothing has gone unwatched while a pipe pauses, or before a sensor's first sample.
+        harmless = self._outage and not (self._source.sensor and self._trigger.position)
+        for code, text in causes.items():
+            is_new = text and code not in self._holds.present
+            self._holds.set(code, text)
+            if text and not (code == "sensor" and harmless):
+                self._holds.latch(code, text)
+            if text and is_new:
+                self._station.save()
+                self._recorder.warning(code, text)
+        self._refresh()
+
+    def _begin(self) -> None:
+        life = self._recorder.stored.get("life", {})
+        if life.get("running"):
+            self._report_unclean_stop(time.time() - life["time"])
+        self._save(running=True)
+        where = self._station.whereabouts()
+        text = (
+            f"Watching job {where['job']!r} at {self._source.rate_hz:g} Hz, model {where['model'] or 'none'}."
+        )
+        self._started = self._recorder.event("started", where | {"text": text})
+        if self._started:
+            wait([self._started], HANG_S)
+        self._refresh()
+        service.notify("READY=1")
+
+    def _report_unclean_stop(self, unwatched_s: float) -> None:
+        self._unwatched_s = round(unwatched_s, 1) if unwatched_s >= 0 else None
+        span = f"up to {unwatched_s:.0f} s" if unwatched_s >= 0 else "an unknown time (the clock went back)"
+        text = f"the agent did not stop cleanly, and {span} went unwatched; check the crimps made since"
+        if self._station.rules.driven:
+            self._holds.latch("unclean_stop", text)
+        self._save(running=True)
+        detail = {"unwatched_s": self._unwatched_s, "clock_synced": clock.synced(), "text": text}
+        self._recorder.event("unclean_stop", detail, logging.WARNING)
+
+    def _end(self) -> None:
+        self._passed_at, self._stopped = None, True
+        self._outputs.tick(monotonic(), held=True)
+        service.notify("STOPPING=1")
+        self._desk.close()
+        self._save(running=False)
+        counts = ", ".join(f"{count:,} {outcome}" for outcome, count in self._station.job.counts.items())
+        self._recorder.event(
+            "stopped", self._station.whereabouts() | {"text": f"Stopped. This job: {counts}."}
+        )
+
+    def _save(self, *, running: bool) -> None:
+        self._station.save()
+        self._recorder.keep({"life": {"running": running, "time": time.time()}})
+
+    def _refresh(self) -> None:
+        """Other threads read these two, and never the station."""
+        self._status, self._band = self._station.status(), self._station.job.judge.band()
+
+    def _tell(self, judged: Judged) -> None:
+        for listener in self._listeners:
+            listener(judged)

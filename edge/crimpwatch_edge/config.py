@@ -1,0 +1,75 @@
+"""Every setting of a station."""
+
+import os
+import socket
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from crimpwatch_edge import config_file
+from crimpwatch_edge.journal import JournalSettings
+from crimpwatch_edge.mqtt.settings import BrokerSettings, check_station
+from crimpwatch_edge.outputs import OutputSettings
+from crimpwatch_edge.screen.settings import ScreenSettings
+from crimpwatch_shared.errors import InputError
+from crimpwatch_shared.limits import checked_rate
+from crimpwatch_shared.playback import MAX_RATE_HZ
+from crimpwatch_shared.trigger import MIN_RATE_HZ
+
+
+@dataclass(frozen=True)
+class Config:
+    """The settings of crimpwatch-edge, each shown at its default. Remove the # before one to change it.
+    A flag overrides its setting. Paths are relative to this file."""
+
+    source: str | None = None
+    """The sensor: "serial:PORT", "mcc118:CHANNEL", "mcc128:CHANNEL", "raw:PATH" or "sim"."""
+    rate_hz: float | None = None
+    """Samples a second. Needed for serial: and raw:. The HATs default to 50000, and sim to 10000."""
+    station: str | None = None
+    """This press's name in topics and messages. Unset, it is the host's name."""
+    state: Path | None = None
+    """The directory of the journal and the jobs. Unset, it is systemd's state directory, or else
+    ~/.local/state/crimpwatch."""
+    model: Path | None = None
+    """The .onnx model of each job that has none of its own. Unset, the reference alone decides."""
+    false_reject_rate: float | None = None
+    """A ceiling on the share of good crimps rejected. Unset, it is the model's, or 0.002 without one."""
+    outputs: OutputSettings = field(default_factory=OutputSettings)
+    broker: BrokerSettings = field(default_factory=BrokerSettings)
+    journal: JournalSettings = field(default_factory=JournalSettings)
+    screen: ScreenSettings = field(default_factory=ScreenSettings)
+
+    def __post_init__(self) -> None:
+        if self.rate_hz is not None and not MIN_RATE_HZ <= self.rate_hz <= MAX_RATE_HZ:
+            raise InputError(f"The sample rate is {self.rate_hz:g}. Give {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz.")
+        if self.false_reject_rate is not None:
+            checked_rate(self.false_reject_rate)
+        if self.station is not None:
+            check_station(self.station)
+
+    @property
+    def station_name(self) -> str:
+        return self.station or check_station(socket.gethostname())
+
+    @property
+    def state_directory(self) -> Path:
+        return self.state or Path(
+            os.environ.get("STATE_DIRECTORY") or Path.home() / ".local/state/crimpwatch"
+        )
+
+    @property
+    def source_name(self) -> str:
+        if self.source is None:
+            raise InputError("No source is set. Give --source, such as sim, or set source in the config.")
+        return self.source
+
+
+def load(path: Path | None, broker: str | None = None, screen: str | None = None, **flags: Any) -> Config:
+    """The file's settings, overridden by each flag that is not None."""
+    config = config_file.read(path, Config) if path else Config()
+    if broker is not None:
+        config = replace(config, broker=replace(config.broker, url=broker))
+    if screen is not None:
+        config = replace(config, screen=replace(config.screen, listen=screen))
+    return replace(config, **{key: value for key, value in flags.items() if value is not None})

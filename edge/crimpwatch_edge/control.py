@@ -1,0 +1,130 @@
+"""The state directory's lock, and the Unix socket over which the command line reaches a running agent.
+
+One request a connection: a line of JSON in, a line of JSON out.
+"""
+
+import fcntl
+import json
+import os
+import socket
+import socketserver
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from crimpwatch_edge.commands import MAX_COMMAND_BYTES, Command, Result, decode
+from crimpwatch_shared.errors import InputError
+
+if TYPE_CHECKING:
+    from crimpwatch_edge.handle import Handle
+
+LOCK = "agent.lock"
+SOCKET = "agent.sock"
+ANSWER_S = 60.0
+MAX_SOCKET_PATH = 100
+STATUS = {"action": "status"}
+
+
+class NoAgentError(InputError):
+    pass
+
+
+@contextmanager
+def owning(state: Path) -> Iterator[None]:
+    """Make the state directory ours. The kernel lifts the lock however the process ends."""
+    try:
+        state.mkdir(parents=True, exist_ok=True)
+        lock = (state / LOCK).open("a")
+    except OSError as error:
+        raise InputError(
+            f"{state}: {error.strerror}. Give --state a directory that you may write."
+        ) from error
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"{state}: another agent runs here. Stop it, or choose another --state."
+            ) from None
+        yield
+
+
+@contextmanager
+def listening(state: Path, handle: "Handle") -> Iterator[None]:
+    class Request(socketserver.StreamRequestHandler):
+        timeout = ANSWER_S
+
+        def handle(self) -> None:
+            with suppress(OSError):  # The sender has gone; what it asked is in the journal.
+                answer = _answer(self.rfile.readline(MAX_COMMAND_BYTES + 1), handle)
+                self.wfile.write(json.dumps(answer).encode() + b"\n")
+
+    path = state / SOCKET
+    try:
+        path.unlink(missing_ok=True)
+        with _address(state) as address:
+            server = socketserver.ThreadingUnixStreamServer(address, Request)
+        path.chmod(0o660)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Choose a --state on a local disk.") from error
+    server.daemon_threads = True
+    with server:
+        threading.Thread(target=server.serve_forever, args=(0.2,), name="control", daemon=True).start()
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
+            server.shutdown()
+
+
+def ask(state: Path, request: dict[str, Any]) -> dict[str, Any]:
+    """Send `STATUS` or a command's fields to the agent that runs on `state`."""
+    try:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(ANSWER_S + 1)
+            with _address(state) as address:
+                connection.connect(address)
+            connection.sendall(json.dumps(request).encode() + b"\n")
+            with connection.makefile("rb") as reader:
+                answer = reader.readline()
+    except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
+        raise NoAgentError(f"{state}: no agent runs here. Start it, or give its --state.") from None
+    except PermissionError:
+        raise InputError(
+            f"{state / SOCKET}: permission denied. Join the agent's group, or use sudo."
+        ) from None
+    except OSError:
+        answer = b""
+    if not answer:
+        raise InputError(f"{state}: the agent did not answer. Look at its log.")
+    return json.loads(answer)
+
+
+def _answer(line: bytes, handle: "Handle") -> dict[str, Any]:
+    try:
+        request = decode(line)
+        if request == STATUS:
+            return handle.status().message()
+        return asdict(handle.submit(Command.parse(request, via="cli")).result(ANSWER_S))
+    except InputError as error:
+        return asdict(Result(False, str(error)))
+    except TimeoutError:
+        return asdict(
+            Result(False, "The command is not on disk yet, and may still be applied. See the status.")
+        )
+
+
+@contextmanager
+def _address(state: Path) -> Iterator[str]:
+    """A socket's path may have about 100 bytes, so a deep directory is named by an open descriptor."""
+    if len(os.fsencode(state / SOCKET)) <= MAX_SOCKET_PATH:
+        yield str(state / SOCKET)
+        return
+    directory = os.open(state, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{directory}/{SOCKET}"
+    finally:
+        os.close(directory)

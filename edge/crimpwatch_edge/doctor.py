@@ -1,0 +1,168 @@
+"""Checks of everything that an agent depends on. They never move a pin, or disturb an agent that runs."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from crimpwatch_edge import clock, control
+from crimpwatch_edge.config import Config
+from crimpwatch_edge.journal import FILE_NAME, JournalReader
+from crimpwatch_edge.models import check_model
+from crimpwatch_edge.mqtt.link import BrokerError, check_broker
+from crimpwatch_edge.outputs import check_gpio
+from crimpwatch_edge.sources import Gap, Outage, open_source
+from crimpwatch_edge.wiring import check_pins
+from crimpwatch_shared import faults
+from crimpwatch_shared.errors import InputError
+from crimpwatch_shared.model import Model
+from crimpwatch_shared.trigger import Trigger
+
+LISTEN_S = 1.0
+FIRST_SAMPLE_S = 3.0
+RATE_TOLERANCE = 0.2
+LEAST_FREE_MB = 100
+
+
+class Grade(StrEnum):
+    OK = "ok"
+    WARN = "warn"
+    FAIL = "FAIL"
+
+
+Finding = tuple[Grade, str]
+
+
+def examine(config: Config) -> Iterator[tuple[str, Grade, str]]:
+    doctor = _Doctor(config)
+    checks: list[Callable[[], Finding]] = [
+        doctor.config,
+        doctor.sensor,
+        doctor.model,
+        doctor.outputs,
+        doctor.clock,
+        doctor.disk,
+        doctor.broker,
+    ]
+    for check in checks:
+        try:
+            yield check.__name__, *check()
+        except (InputError, BrokerError) as error:
+            yield check.__name__, Grade.FAIL, str(error)
+
+
+class _Doctor:
+    def __init__(self, config: Config) -> None:
+        self._config, self._state = config, config.state_directory
+        self._running: dict[str, Any] | None = None
+        self._real_sensor = False
+
+    def config(self) -> Finding:
+        try:
+            self._running = control.ask(self._state, control.STATUS)
+        except control.NoAgentError:
+            self._running = None
+        self._config.screen.check()
+        agent = f"the agent is {self._running['state']}" if self._running else "no agent runs"
+        return Grade.OK, f"station {self._config.station_name}, state in {self._state}, {agent}"
+
+    def sensor(self) -> Finding:
+        if self._running:
+            if fault := self._running["sensor_fault"]:
+                return Grade.FAIL, fault
+            return Grade.OK, "the running agent has it, and reports no fault"
+        source = open_source(self._config.source_name, self._config.rate_hz)
+        self._real_sensor = source.sensor
+        trigger, chunks = Trigger(source.rate_hz), list[np.ndarray]()
+        problem, heard_at, deadline = "no samples came", 0.0, time.monotonic() + FIRST_SAMPLE_S
+        with closing(source.readings):
+            check_pins(self._config, source)
+            for reading in source.readings:
+                if isinstance(reading, Gap) or (isinstance(reading, Outage) and chunks):
+                    return Grade.FAIL, reading.text
+                if isinstance(reading, Outage):
+                    problem = reading.text
+                elif len(reading):
+                    if not chunks:
+                        heard_at = time.monotonic()
+                        deadline = heard_at + LISTEN_S
+                    chunks.append(reading)
+                    trigger.feed(reading)
+                if time.monotonic() > deadline or trigger.position > 2 * LISTEN_S * source.rate_hz:
+                    break
+        if not chunks:
+            return Grade.FAIL, problem
+        samples = np.concatenate(chunks)
+        measured_hz = (len(samples) - len(chunks[0])) / (time.monotonic() - heard_at)
+        if not np.isfinite(samples).all():
+            return Grade.FAIL, faults.NON_FINITE.text
+        if reason := (faults.FLAT if np.ptp(samples) == 0 else trigger.fault):
+            return Grade.FAIL, reason.text
+        if source.sensor and abs(measured_hz / source.rate_hz - 1) > RATE_TOLERANCE:
+            return (
+                Grade.FAIL,
+                f"about {measured_hz:.0f} samples a second came, not {source.rate_hz:g}: set the rate",
+            )
+        return Grade.OK, f"{source.rate_hz:g} Hz, from {samples.min():.4g} to {samples.max():.4g}"
+
+    def model(self) -> Finding:
+        path = self._config.model
+        if path is None:
+            return Grade.OK, "none is configured: a job without its own is judged by the reference alone"
+        model = check_model(Model.load(path), path, sensor=self._real_sensor)
+        if model.simulated:
+            return (
+                Grade.WARN,
+                f"{model.hash} was trained on simulated crimps, and is refused on a real sensor",
+            )
+        return Grade.OK, f"{model.hash} knows {', '.join(model.classes)}"
+
+    def outputs(self) -> Finding:
+        pins = self._config.outputs.pins
+        if not pins:
+            return Grade.OK, "no pins are set: the agent only watches"
+        driver = check_gpio()
+        if "ready_pin" not in pins:
+            return Grade.WARN, "without ready_pin and a watchdog relay, a crash cannot stop the press"
+        return Grade.OK, f"{', '.join(f'{key} {pin}' for key, pin in pins.items())}, through {driver}"
+
+    def clock(self) -> Finding:
+        if clock.synced():
+            return Grade.OK, "synchronised"
+        return Grade.WARN, "not synchronised: times may be wrong, though seq keeps the order"
+
+    def disk(self) -> Finding:
+        journal, max_mb = self._state / FILE_NAME, self._config.journal.max_mb
+        try:
+            folder = next(path for path in (self._state, *self._state.absolute().parents) if path.exists())
+            free_mb, used_mb = shutil.disk_usage(folder).free / 1e6, 0.0
+            if journal.exists():
+                JournalReader(self._state).close()
+                used_mb = journal.stat().st_size / 1e6
+        except OSError as error:
+            return Grade.FAIL, f"{self._state}: {error.strerror}. Run this as the agent's user."
+        if not (self._running or (folder.is_dir() and os.access(folder, os.W_OK))):
+            return Grade.FAIL, f"{folder}: not a directory that this user may write. Choose another --state."
+        text = f"{free_mb:,.0f} MB free; the journal has {used_mb:,.0f} MB and may take {max_mb:,.0f} MB"
+        if free_mb < LEAST_FREE_MB:
+            return Grade.FAIL, f"{text}: free some space"
+        if free_mb + used_mb < max_mb:
+            return Grade.WARN, f"{text}: it will keep fewer days"
+        return Grade.OK, text
+
+    def broker(self) -> Finding:
+        broker = self._config.broker
+        if not broker.url:
+            return Grade.OK, "none is set: nothing is sent"
+        version = check_broker(broker)
+        if version != "5":
+            return (
+                Grade.WARN,
+                f"{broker.url} speaks MQTT {version}: it cannot report refusals, and commands are off",
+            )
+        return Grade.OK, f"logged in to {broker.url} by MQTT 5"

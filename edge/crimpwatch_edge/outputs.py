@@ -1,0 +1,168 @@
+"""The pins that a press obeys.
+
+A pin keeps its level when its process hangs or dies. So nothing here runs by itself: "good" is one pulse
+a crimp, and "ready" is a heartbeat that only the judging loop toggles.
+"""
+
+import warnings
+from collections import deque
+from contextlib import ExitStack
+from dataclasses import dataclass, fields
+from time import monotonic
+from typing import Any
+
+from crimpwatch_shared.errors import InputError
+from crimpwatch_shared.verdict import Outcome
+
+HEARTBEAT_S = 0.05
+HIGHEST_PIN = 27
+CYCLE_BOUNCE_S = 0.05
+
+
+@dataclass(frozen=True)
+class OutputSettings:
+    """GPIO pins by their BCM numbers. With none set, the agent only watches."""
+
+    good_pin: int | None = None
+    """Pulses once for each good crimp."""
+    reject_pin: int | None = None
+    """Pulses once for each rejected crimp."""
+    ready_pin: int | None = None
+    """A square wave of about 10 Hz while the press may cycle. Wire it to a watchdog relay."""
+    hold_pin: int | None = None
+    """High while the press is held, for a lamp or a faster stop."""
+    cycle_pin: int | None = None
+    """An input that goes high as the ram starts down. A cycle with no stroke is then a reject."""
+    pulse_ms: int = 100
+    """The length of a good or reject pulse. Keep it well below the time between crimps."""
+    cycle_ms: int = 1000
+    """The longest time from the cycle input to the end of its stroke."""
+    hold_on_reject: bool = True
+    """Hold the press after a reject until it is acknowledged. Turn off if the machine sorts them out."""
+
+    def __post_init__(self) -> None:
+        for key, pin in self.pins.items():
+            if not 0 <= pin <= HIGHEST_PIN:
+                raise InputError(f"{key} is {pin}. Give a BCM number from 0 to {HIGHEST_PIN}.")
+            if list(self.pins.values()).count(pin) > 1:
+                raise InputError(f"{key} shares GPIO {pin} with another signal. Give each its own pin.")
+        for key in ("pulse_ms", "cycle_ms"):
+            if not 1 <= getattr(self, key) <= 60_000:
+                raise InputError(f"{key} is {getattr(self, key)}. Give 1 to 60000.")
+
+    @property
+    def pins(self) -> dict[str, int]:
+        keys = [field.name for field in fields(self) if field.name.endswith("_pin")]
+        return {key: pin for key in keys if (pin := getattr(self, key)) is not None}
+
+    @property
+    def driven(self) -> bool:
+        return bool(self.pins.keys() - {"cycle_pin"})
+
+
+class Outputs:
+    def __init__(self, settings: OutputSettings) -> None:
+        self.settings = settings
+        self._devices: dict[str, Any] = {}
+        self._pulse_ends: dict[str, float] = {}
+        self._next_beat = 0.0
+        self._held = True
+        self._cycles: deque[float] = deque(maxlen=100)
+        self._last_cycle = 0.0
+        self._opened = ExitStack()
+        if settings.pins:
+            self._open()
+
+    def signal(self, outcome: Outcome, held: bool) -> None:
+        """`held` is the state after this crimp: a held press gets no good pulse."""
+        self._hold(held)
+        for key in list(self._pulse_ends):
+            self._end_pulse(key)
+        if outcome in (Outcome.NOK, Outcome.UNDECIDED):
+            self._pulse("reject_pin")
+        elif outcome is Outcome.OK and not held:
+            self._pulse("good_pin")
+
+    def tick(self, now: float, held: bool) -> None:
+        self._hold(held)
+        if not held and now >= self._next_beat and "ready_pin" in self._devices:
+            self._devices["ready_pin"].toggle()
+            self._next_beat = now + HEARTBEAT_S
+        if self._pulse_ends:
+            for key in [key for key, end in self._pulse_ends.items() if now >= end]:
+                self._end_pulse(key)
+
+    def missed_cycle(self, now: float) -> bool:
+        """Takes a cycle that can get no stroke any more: its time is up, or the next has begun."""
+        if self._cycles and (len(self._cycles) > 1 or now - self._cycles[0] > self.settings.cycle_ms / 1000):
+            self._cycles.popleft()
+            return True
+        return False
+
+    def stroke_seen(self) -> None:
+        if self._cycles:
+            self._cycles.popleft()
+
+    def close(self) -> None:
+        self._hold(True)
+        for key in list(self._pulse_ends):
+            self._end_pulse(key)
+        self._opened.close()
+
+    def _hold(self, held: bool) -> None:
+        if held != self._held:
+            self._held = held
+            self._set("hold_pin", held)
+            self._set("ready_pin", False)
+
+    def _pulse(self, key: str) -> None:
+        if key in self._devices:
+            self._set(key, True)
+            self._pulse_ends[key] = monotonic() + self.settings.pulse_ms / 1000
+
+    def _end_pulse(self, key: str) -> None:
+        self._set(key, False)
+        del self._pulse_ends[key]
+
+    def _set(self, key: str, level: bool) -> None:
+        if key in self._devices:
+            self._devices[key].value = level
+
+    def _open(self) -> None:
+        import gpiozero
+
+        check_gpio()
+        with ExitStack() as opened:
+            for key, pin in self.settings.pins.items():
+                try:
+                    if key == "cycle_pin":
+                        device = gpiozero.DigitalInputDevice(pin, pull_up=False)
+                        device.when_activated = self._cycle_began
+                    else:
+                        device = gpiozero.DigitalOutputDevice(pin, initial_value=key == "hold_pin")
+                except Exception as error:  # Each pin driver raises errors of its own.
+                    raise InputError(f"[outputs] {key}: GPIO {pin}: {error}. Choose a free pin.") from error
+                self._devices[key] = opened.enter_context(device)
+            self._opened = opened.pop_all()
+
+    def _cycle_began(self) -> None:
+        now = monotonic()
+        if now - self._last_cycle > CYCLE_BOUNCE_S:
+            self._cycles.append(now)
+        self._last_cycle = now
+
+
+def check_gpio() -> str:
+    """The name of gpiozero's pin driver. No pin is touched."""
+    import gpiozero
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", gpiozero.PinFactoryFallback)
+        try:
+            gpiozero.Device.ensure_pin_factory()
+        except Exception as error:  # Each pin driver raises errors of its own.
+            raise InputError(
+                "[outputs]: this computer's GPIO cannot be opened. On a Raspberry Pi, install python3-lgpio "
+                "and join the gpio group; elsewhere, set GPIOZERO_PIN_FACTORY=mock to try it out."
+            ) from error
+    return type(gpiozero.Device.pin_factory).__name__

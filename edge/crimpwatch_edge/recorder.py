@@ -1,0 +1,72 @@
+"""The loop's way into the journal, which for a real sensor never waits and never raises."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+from crimpwatch_edge.journal import Crimp, Journal, JournalError
+
+WARN_AGAIN_S = 60.0
+
+log = logging.getLogger(__name__)
+Message = dict[str, Any]
+
+
+class Recorder:
+    """State that is given to `keep` reaches the disk together with the next entry."""
+
+    def __init__(self, journal: Journal, *, wait: bool) -> None:
+        self.journal, self._wait = journal, wait
+        self.stored = journal.stored
+        self._unwritten: dict[str, Any] = {}
+        self._refusal: str | None = None
+        self._lost = 0
+        self._warned: dict[str, float] = {}
+
+    @property
+    def fault(self) -> str | None:
+        return self.journal.fault or self._refusal
+
+    def keep(self, state: Mapping[str, Any]) -> None:
+        for key, value in state.items():
+            if self.stored.get(key) != value:
+                self.stored[key] = self._unwritten[key] = value
+
+    def crimp(self, crimp: Crimp, done: Callable[[Message], None]) -> None:
+        if self._put(partial(self.journal.submit, crimp, done=done)) is None:
+            self._lost += 1
+
+    def event(self, kind: str, detail: Mapping[str, Any], level: int = logging.INFO) -> Future[Any] | None:
+        """Log and journal it. None if the journal could not take it."""
+        log.log(level, "%s", detail["text"])
+        return self._put(partial(self.journal.event, kind, detail))
+
+    def warning(self, code: str, text: str) -> None:
+        """At most one a minute of a kind, so that a loose cable cannot fill the journal."""
+        now = time.monotonic()
+        if now - self._warned.get(code, -WARN_AGAIN_S) >= WARN_AGAIN_S:
+            self._warned[code] = now
+            self.event("warning", {"code": code, "text": text}, logging.WARNING)
+
+    def write(self) -> None:
+        """Write the state, and own up to crimps that found no room."""
+        if (self._unwritten or self._refusal) and self._put(self.journal.store) and self._lost:
+            text = f"{self._lost} crimps were judged while the journal could take no more, and are not in it"
+            if self.event(
+                "warning", {"code": "unrecorded", "crimps": self._lost, "text": text}, logging.ERROR
+            ):
+                self._lost = 0
+
+    def _put(self, put: Callable[..., Future[Any]]) -> Future[Any] | None:
+        try:
+            written = put(state=self._unwritten, wait=self._wait)
+        except JournalError as error:
+            if self._wait:
+                raise
+            self._refusal = str(error)
+            return None
+        self._unwritten, self._refusal = {}, None
+        return written

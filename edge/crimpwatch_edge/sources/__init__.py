@@ -1,0 +1,64 @@
+"""Where samples come from. `KIND:ADDRESS` is served by `connect` in the file sources/KIND.py."""
+
+import importlib
+import pkgutil
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import numpy as np
+
+from crimpwatch_shared.errors import InputError
+
+WAIT_S = 0.02
+"""The longest that a source may keep the loop waiting: the heartbeat and the pulses' ends depend on it."""
+GATHER_S = 0.004
+"""Waking for every small batch costs more than watching it, so a live source gathers for this long."""
+SILENT_S = 0.25
+"""A sensor that says nothing for this long may have missed a whole stroke."""
+RETRY_S = 0.5
+NOTHING = np.empty(0, np.float32)
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Samples were lost here."""
+
+    text: str
+    lost: int = 0
+    """How many, where that is known."""
+
+
+@dataclass(frozen=True)
+class Outage:
+    """No samples are coming at present."""
+
+    text: str
+
+
+Readings = Generator[np.ndarray | Gap | Outage, None, None]
+
+
+@dataclass(frozen=True)
+class Source:
+    rate_hz: float
+    readings: Readings
+    """Yields at least every `WAIT_S`, if only `NOTHING`. Closing it frees the device."""
+    sensor: bool = False
+    """A real sensor: its samples cannot wait, and no simulated model may judge them."""
+    simulated: bool = False
+    pins: tuple[int, ...] = ()
+    """The GPIO pins that the converter takes."""
+
+
+def open_source(name: str, rate_hz: float | None) -> Source:
+    kinds = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
+    kind, _, address = name.partition(":")
+    if kind not in kinds:
+        raise InputError(f"{name!r} is not a source. Begin it with one of {', '.join(kinds)}, as in raw:-.")
+    return importlib.import_module(f"{__name__}.{kind}").connect(address, rate_hz)
+
+
+def stated_rate(kind: str, rate_hz: float | None) -> float:
+    if rate_hz is None:
+        raise InputError(f"A {kind}: source does not tell its sample rate. Give --rate HZ, or set rate_hz.")
+    return rate_hz

@@ -1,0 +1,8 @@
+"""`mcc118:CHANNEL`: a 12-bit MCC 118 HAT, single-ended, from -10 to 10 V."""
+
+from crimpwatch_edge.sources import Source
+from crimpwatch_edge.sources._daqhats import connect_hat
+
+
+def connect(channel: str, rate_hz: float | None) -> Source:
+    return connect_hat("mcc118", channel, rate_hz, lambda daqhats, address: daqhats.mcc118(address))

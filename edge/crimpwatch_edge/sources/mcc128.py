@@ -1,0 +1,18 @@
+"""`mcc128:CHANNEL`: a 16-bit MCC 128 HAT, single-ended, from -10 to 10 V."""
+
+from types import ModuleType
+from typing import Any
+
+from crimpwatch_edge.sources import Source
+from crimpwatch_edge.sources._daqhats import connect_hat
+
+
+def connect(channel: str, rate_hz: float | None) -> Source:
+    return connect_hat("mcc128", channel, rate_hz, _open_board, pins=(16, 20))
+
+
+def _open_board(daqhats: ModuleType, address: int) -> Any:
+    board = daqhats.mcc128(address)
+    board.a_in_mode_write(daqhats.AnalogInputMode.SE)
+    board.a_in_range_write(daqhats.AnalogInputRange.BIP_10V)
+    return board

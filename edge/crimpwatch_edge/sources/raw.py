@@ -1,0 +1,66 @@
+"""`raw:PATH`: little-endian float32 volts from a file, a FIFO or `-` (standard input)."""
+
+import math
+import os
+import select
+import time
+
+import numpy as np
+
+from crimpwatch_edge.sources import GATHER_S, NOTHING, WAIT_S, Gap, Outage, Readings, Source, stated_rate
+from crimpwatch_shared.errors import InputError
+
+READ_BYTES = 2**16
+SAMPLE_BYTES = 4
+# The loop looks at the sensor's health between pieces, and would miss a fault that passed within one.
+PIECE_S = 0.25
+# A pipe loses nothing by pausing, so its writer gets more patience than a sensor.
+SILENT_S = 2.0
+
+
+def connect(path: str, rate_hz: float | None) -> Source:
+    rate_hz = stated_rate("raw", rate_hz)
+    try:
+        # Without O_NONBLOCK, opening a FIFO would wait for its writer.
+        descriptor = os.dup(0) if path == "-" else os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except OSError as error:
+        raise InputError(f"raw:{path}: {error.strerror}. Name a file, a FIFO or -.") from error
+    return Source(rate_hz, _readings(descriptor, f"raw:{path}", rate_hz))
+
+
+def _readings(descriptor: int, name: str, rate_hz: float) -> Readings:
+    poller = select.poll()
+    poller.register(descriptor, select.POLLIN)
+    # A replay comes in large reads, and is not slowed by gathering.
+    live_bytes = min(5 * GATHER_S * rate_hz * SAMPLE_BYTES, READ_BYTES)
+    piece = math.ceil(PIECE_S * rate_hz)
+    rest, silent_s = b"", 0.0
+    try:
+        while True:
+            if not poller.poll(WAIT_S * 1000):
+                silent_s += WAIT_S
+                yield NOTHING if silent_s < SILENT_S else Outage(f"{name} sends no samples")
+                continue
+            silent_s = 0.0
+            data = _read(descriptor, name)
+            if not data:
+                break
+            data = rest + data
+            count = len(data) // SAMPLE_BYTES
+            rest = data[count * SAMPLE_BYTES :]
+            samples = np.frombuffer(data, "<f4", count)
+            for start in range(0, count, piece):
+                yield samples[start : start + piece]
+            if len(data) < live_bytes:
+                time.sleep(GATHER_S)
+        if rest:
+            yield Gap(f"{name} ends in the middle of a sample: it must hold float32, not text", 1)
+    finally:
+        os.close(descriptor)
+
+
+def _read(descriptor: int, name: str) -> bytes:
+    try:
+        return os.read(descriptor, READ_BYTES)
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}. Name a file, a FIFO or -.") from error

@@ -1,0 +1,134 @@
+"""`serial:PORT[@BAUD]`: one sample a line of text, `value` or `counter,value`."""
+
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import serial
+
+from crimpwatch_edge.sources import (
+    GATHER_S,
+    NOTHING,
+    RETRY_S,
+    SILENT_S,
+    WAIT_S,
+    Gap,
+    Outage,
+    Readings,
+    Source,
+    stated_rate,
+)
+from crimpwatch_shared.errors import InputError
+
+DEFAULT_BAUD = 921_600
+MAX_LINE_BYTES = 80
+# Long enough for a board that restarts whenever its port is opened.
+REOPEN_S = 4.0
+COUNTER_PERIODS = (2**8, 2**15, 2**16, 2**31, 2**32)
+STABLE_NAMES = Path("/dev/serial/by-id")
+
+
+def connect(address: str, rate_hz: float | None) -> Source:
+    port, _, baud = address.partition("@")
+    if not port or (baud and not (baud.isdecimal() and 0 < int(baud) < 2**31)):
+        raise InputError(
+            f"serial:{address}: write serial:PORT or serial:PORT@BAUD, as in serial:/dev/ttyACM0."
+        )
+    return Source(stated_rate("serial", rate_hz), _readings(port, int(baud or DEFAULT_BAUD)), sensor=True)
+
+
+class Lines:
+    """Turns a port's bytes into samples, and finds where some are missing."""
+
+    def __init__(self) -> None:
+        self._rest = b""
+        self._whole = False  # The first line is often half a line.
+        self._fields = 0
+        self._counter: int | None = None
+
+    def feed(self, data: bytes) -> Iterator[np.ndarray | Gap]:
+        *lines, rest = (self._rest + data).replace(b"\r", b"\n").split(b"\n")
+        self._rest = rest[: MAX_LINE_BYTES + 1]
+        if lines and not self._whole:
+            lines, self._whole = lines[1:], True
+        values: list[float] = []
+        for line in filter(None, lines):
+            value, gap = self._parse(line)
+            if gap:
+                yield np.array(values, np.float32)
+                yield gap
+                values = []
+            if value is not None:
+                values.append(value)
+        yield np.array(values, np.float32)
+
+    def _parse(self, line: bytes) -> tuple[float | None, Gap | None]:
+        fields = line.split(b",")
+        try:
+            value = float(fields[-1])
+            counter = int(fields[0]) if len(fields) == 2 else None
+        except ValueError:
+            return None, self._unreadable(line)
+        if len(fields) > 2 or len(line) > MAX_LINE_BYTES or len(fields) < self._fields:
+            return None, self._unreadable(line)
+        last, self._counter, self._fields = self._counter, counter, len(fields)
+        if last is None or counter is None or counter == last + 1:
+            return value, None
+        if last + 1 in COUNTER_PERIODS and counter in (0, -last - 1):
+            return value, None
+        lost = counter - last - 1
+        return value, Gap(
+            f"the sensor's counter went from {last} to {counter}", lost if 0 < lost < 2**31 else 0
+        )
+
+    def _unreadable(self, line: bytes) -> Gap | None:
+        if not self._fields:
+            return None  # A greeting or a header, before any sample.
+        self._counter = None
+        return Gap(f"the sensor sent {line[:20]!r}, which is not a sample", 1)
+
+
+def _readings(port: str, baud: int) -> Readings:
+    while True:
+        try:
+            with serial.Serial(port, baud, timeout=WAIT_S, exclusive=True) as device:
+                port = _stable_name(port)
+                yield from _listen(device, f"serial:{port}")
+        except (OSError, ValueError) as error:
+            number = getattr(error, "errno", None)
+            outage = Outage(
+                f"serial:{port} is not available: {os.strerror(number) if number else 'unplugged'}"
+            )
+            for _ in range(round(RETRY_S / WAIT_S)):
+                yield outage
+                time.sleep(WAIT_S)
+
+
+def _listen(device: serial.Serial, name: str) -> Readings:
+    """Ends after a long silence, since a dead port can give nothing for ever without an error."""
+    lines = Lines()
+    silence = Outage(f"{name} sends no lines of `value` or `counter,value`; check its cable and baud rate")
+    heard = time.monotonic()
+    while True:
+        asked = time.monotonic()
+        for reading in lines.feed(device.read(device.in_waiting or 1)):
+            if isinstance(reading, Gap):
+                yield reading
+            elif len(reading):
+                heard = time.monotonic()
+                yield reading
+        if heard < asked:
+            yield silence if asked - heard > SILENT_S else NOTHING
+            if asked - heard > REOPEN_S:
+                return
+        if not device.in_waiting:
+            time.sleep(GATHER_S)
+
+
+def _stable_name(port: str) -> str:
+    """A USB port that vanishes returns under another number, but keeps its name in /dev/serial/by-id."""
+    return next(
+        (str(link) for link in STABLE_NAMES.glob("*") if link.resolve() == Path(port).resolve()), port
+    )

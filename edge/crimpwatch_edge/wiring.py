@@ -1,0 +1,82 @@
+"""Puts an agent together from its config, and takes it apart in the right order."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from crimpwatch_edge import control
+from crimpwatch_edge.agent import Agent
+from crimpwatch_edge.config import Config
+from crimpwatch_edge.desk import Desk
+from crimpwatch_edge.journal import Journal
+from crimpwatch_edge.models import Models
+from crimpwatch_edge.outputs import Outputs
+from crimpwatch_edge.recorder import Recorder
+from crimpwatch_edge.sources import Source, open_source
+from crimpwatch_edge.station import Rules, Station
+from crimpwatch_shared.errors import InputError
+from crimpwatch_shared.model import Model
+
+log = logging.getLogger(__name__)
+
+
+class UndeliveredError(RuntimeError):
+    """A finite source has ended, and the broker has not taken all of its verdicts."""
+
+
+@contextmanager
+def assembled(config: Config, *, teach: bool = True) -> Iterator[Agent]:
+    """Yields an agent to `run`. If that ends with its source, what is pending is delivered first."""
+    state = config.state_directory
+    config.screen.check()
+    model = Model.load(config.model) if config.model else None
+    with ExitStack() as parts:
+        parts.enter_context(control.owning(state))
+        source = open_source(config.source_name, config.rate_hz)
+        parts.enter_context(closing(source.readings))
+        check_pins(config, source)
+        models = Models(state, source.sensor)
+        if model:
+            models.keep(model, config.model)
+        outbox = bool(config.broker.url)
+        journal = parts.enter_context(Journal(state, config.station_name, config.journal, outbox=outbox))
+        recorder = Recorder(journal, wait=not source.sensor)
+        pins = config.outputs
+        rules = Rules(
+            pins.driven, pins.hold_on_reject, config.false_reject_rate, teach, source.simulated, model
+        )
+        station = Station(rules, models, recorder)
+        desk = parts.enter_context(closing(Desk(station, models, recorder)))
+        outputs = parts.enter_context(closing(Outputs(pins)))
+        agent = Agent(source, station, outputs, recorder, desk)
+
+        parts.enter_context(control.listening(state, agent))
+        if config.screen.listen:
+            from crimpwatch_edge.screen.server import serving
+
+            parts.enter_context(serving(config.screen, agent, state))
+        if outbox:
+            from crimpwatch_edge.mqtt.publisher import Publisher
+
+            agent.publisher = Publisher(
+                config.broker, journal, lambda: agent.status().message(), agent.submit
+            )
+            parts.callback(agent.publisher.close)
+        if pins.driven and source.simulated:
+            log.warning("The pins follow the simulator. Do not run the press on them.")
+
+        yield agent
+
+        if agent.publisher and not (agent.stopping and journal.fault):
+            journal.flush()
+            if not agent.stopping and not agent.publisher.drain():
+                raise UndeliveredError(
+                    f"{config.broker.url}: {agent.publisher.state.problem or 'no answer'}. "
+                    f"{journal.usage.backlog:,} messages are kept in {state} for the next start."
+                )
+
+
+def check_pins(config: Config, source: Source) -> None:
+    for key, pin in config.outputs.pins.items():
+        if pin in source.pins:
+            raise InputError(f"[outputs] {key}: {config.source} uses GPIO {pin} itself. Choose another pin.")
