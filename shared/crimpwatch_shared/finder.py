@@ -180,8 +180,9 @@ class Finder:
         now, outline = self._scanned, excursion.outline()
         foot = now - excursion.quiet_ticks
         start = foot - outline.span
-        # Room for the whole curve, and for some rest before the stroke.
-        begin = min(start - max(self._ticks(0.01), outline.span // 4), foot - round(3.2 * outline.width))
+        # Room for the whole curve, which is on the usual stroke's time scale, and for some rest before it.
+        width = max(outline.width, self._habit.usual.width if self._habit.usual else 0)
+        begin = min(start - max(self._ticks(0.01), outline.span // 2), foot - 4 * width)
         begin = int(max(begin, excursion.start - self._ticks(_LEAD_S), self._last_end - self._median))
         if start < self._median:
             fault = fault or faults.CUT_OFF

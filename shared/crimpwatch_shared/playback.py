@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from crimpwatch_shared.errors import InputError
+from crimpwatch_shared.spikes import bends_of
 from crimpwatch_shared.stroke import Stroke
+from crimpwatch_shared.trace import rest_level
 
 MAX_RATE_HZ = 1_000_000
 MAX_PERIOD_MS = 10_000
@@ -63,9 +65,5 @@ def _chunks(
 
 
 def _from_rest(samples: np.ndarray) -> np.ndarray:
-    """The samples, less the level of whichever end is further from the peak."""
     finite = samples[np.isfinite(samples)]
-    if not len(finite):
-        return samples
-    upward = finite[0] + finite[-1] <= finite.max() + finite.min()
-    return samples - (min if upward else max)(finite[0], finite[-1])
+    return samples if len(finite) < 3 else samples - rest_level(finite, bends_of(finite)[1])[0]

@@ -9,11 +9,8 @@ _SMALLEST = 0.02
 
 
 def remove_spikes(points: np.ndarray, longest: int) -> tuple[np.ndarray, np.ndarray | None, float]:
-    """The points with spikes of up to `longest` points bridged, where those were, and the roughness left.
-
-    Roughness is the mean size of the second difference: twice the deviation of white noise.
-    """
-    bends, roughness = _bends(points)
+    """The points with spikes of up to `longest` points bridged, where those were, and the roughness left."""
+    bends, roughness = bends_of(points)
     span = points.item(points.argmax()) - points.item(points.argmin())
     if bends.item(bends.argmax()) <= max(_SMALLEST * span, 5 * roughness):
         return points, None, roughness
@@ -31,10 +28,11 @@ def remove_spikes(points: np.ndarray, longest: int) -> tuple[np.ndarray, np.ndar
         return points, None, roughness
     places = np.arange(len(points))
     points = np.interp(places, places[~spikes], points[~spikes])
-    return points, spikes, _bends(points)[1]
+    return points, spikes, bends_of(points)[1]
 
 
-def _bends(points: np.ndarray) -> tuple[np.ndarray, float]:
+def bends_of(points: np.ndarray) -> tuple[np.ndarray, float]:
+    """The sizes of the second differences, and their mean: the roughness, twice white noise's deviation."""
     bends = np.abs(np.correlate(points, _BEND))
     return bends, float(np.add.reduce(bends)) / len(bends)
 

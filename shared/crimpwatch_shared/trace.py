@@ -84,11 +84,8 @@ def _condition(samples: np.ndarray, rate_hz: float | None) -> Trace | Reason:
     high, low = points.item(points.argmax()), points.item(points.argmin())
     if high - low <= 6 * roughness:
         return faults.FLAT
-    first, last = points.item(0), points.item(-1)
-    upward = first + last <= high + low
-    force = points - _rest(points, upward, roughness)
-    if not upward:
-        np.negative(force, out=force)
+    rest, upward = rest_level(points, roughness)
+    force = points - rest if upward else rest - points
     height = force.item(force.argmax())
     if height < 0.6 * (high - low):
         return faults.FLAT  # it swings both ways, as hum does
@@ -120,9 +117,20 @@ def _condition(samples: np.ndarray, rate_hz: float | None) -> Trace | Reason:
     return fault or Trace(force, step, release * step, width * step)
 
 
-def _rest(points: np.ndarray, upward: bool, roughness: float) -> float:
-    """The level with no force: that of the lower end, since a window may begin or end on a flank."""
-    count = max(1, len(points) // 32)
-    head, tail = points[:count].tolist(), points[-count:].tolist()
-    lower, slack = (min, 2 * roughness) if upward else (max, -2 * roughness)
-    return lower(sum(head) / count, sum(tail) / count, lower(head[0], tail[-1]) + slack)
+def rest_level(points: np.ndarray, roughness: float) -> tuple[float, bool]:
+    """The level with no force, and whether force reads above it.
+
+    A stream leaves a long rest before a stroke, a row may begin or end on a flank, and droop leaves the
+    end lower than the start. So of several stretches at either end, the one most surely lowest is taken.
+    """
+    first, last = points.item(0), points.item(-1)
+    upward = first + last <= points.item(points.argmax()) + points.item(points.argmin())
+    sign, sums = 1 if upward else -1, np.add.accumulate(points)
+    doubt, means = 2 * roughness, [(1, first), (1, last)]
+    for count in len(points) // 32, len(points) // 6:
+        if count > 1:
+            means += (
+                (count, sums.item(count - 1) / count),
+                (count, (sums.item(-1) - sums.item(-1 - count)) / count),
+            )
+    return min((sign * mean + doubt / math.sqrt(count), mean) for count, mean in means)[1], upward
