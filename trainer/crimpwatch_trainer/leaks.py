@@ -6,6 +6,7 @@ its form: it counts the rows, or it takes a few values that follow the label.
 
 import re
 import shlex
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -28,33 +29,43 @@ _COUNTER, _VERDICT = "counter or a time stamp", "verdict"
 
 def check(crimps: Crimps) -> None:
     """Raise an InputError that names every such column, and the flag that leaves them out."""
+    if leak := describe(crimps):
+        raise InputError(leak)
+
+
+def describe(crimps: Crimps) -> str | None:
+    """The line that `check` would raise, if any."""
     features = zip(crimps.columns, crimps.rows.T, strict=True) if crimps.columns else ()
     extras = zip(crimps.extra_columns, crimps.extras.T, strict=True) if crimps.extras is not None else ()
     columns = [*features, *extras]
     if crimps.labels is None:
-        _check_unlabelled(crimps.source, columns)
+        # Every crimp would be taken as good, so a column that says otherwise must not be passed over.
+        for name in (name for name, values in columns if _holds_verdict_words(values)):
+            return (
+                f"{crimps.source}: {_called(name)} looks like the labels. "
+                f"Add --label {_argument([name])}, or --ignore {_argument([name])}."
+            )
     found = {name: kind for name, values in columns if (kind := _kind(name, values, crimps))}
-    if found:
-        causes = ", and ".join(
-            f"column {quoted(name)} looks like a {kind}" for name, kind in list(found.items())[:6]
-        )
-        flag = shlex.quote(",".join(name.removeprefix("column ") for name in found))
-        raise InputError(
-            f"{crimps.source}: {causes}, which would give the label away. Add --ignore {flag}"
-            + (" (or --group, for a column that numbers runs)." if _COUNTER in found.values() else ".")
-        )
+    if not found:
+        return None
+    causes = "; ".join(f"{_called(name)} looks like a {kind}" for name, kind in list(found.items())[:6])
+    runs = " (for a column that numbers runs, --group)" if _COUNTER in found.values() else ""
+    return f"{crimps.source}: {causes}. That gives the label away. Add --ignore {_argument(found)}{runs}."
 
 
-def _check_unlabelled(source: str, columns: list[tuple[str, np.ndarray]]) -> None:
-    """Without labels every crimp is taken as good, so a column that says otherwise must not be passed over."""
-    for name, values in columns:
-        if _is_text(values):
-            words = {label_key(str(word)) for word in set(values.tolist())} - {""}
-            if words & GOOD_WORDS and words - GOOD_WORDS:
-                flag = shlex.quote(name.removeprefix("column "))
-                raise InputError(
-                    f"{source}: column {quoted(name)} looks like the labels. Add --label {flag}, or --ignore {flag}."
-                )
+def _called(name: str) -> str:
+    return name if name.startswith("column ") else f"column {quoted(name)}"
+
+
+def _argument(names: Iterable[str]) -> str:
+    return shlex.quote(",".join(name.removeprefix("column ") for name in names))
+
+
+def _holds_verdict_words(values: np.ndarray) -> bool:
+    if not _is_text(values):
+        return False
+    words = {label_key(str(word)) for word in set(values.tolist())} - {""}
+    return bool(words & GOOD_WORDS and words - GOOD_WORDS)
 
 
 def _is_text(values: np.ndarray) -> bool:

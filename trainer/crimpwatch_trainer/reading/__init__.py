@@ -4,7 +4,8 @@ A file becomes a `Sheet` of cells (formats, delimited, grid, layout), the sheet 
 (roles for curves and tables, timebase and recording for recordings), and the parts are joined.
 """
 
+from crimpwatch_trainer.reading.formats import SUFFIXES
 from crimpwatch_trainer.reading.joining import Reading, read, read_crimps
 from crimpwatch_trainer.reading.options import DataOptions, Purpose
 
-__all__ = ["DataOptions", "Purpose", "Reading", "read", "read_crimps"]
+__all__ = ["SUFFIXES", "DataOptions", "Purpose", "Reading", "read", "read_crimps"]

@@ -1,0 +1,59 @@
+"""The `crimpwatch` command. Each command imports its work when it runs, so that `--help` is quick."""
+
+import io
+import os
+import sys
+from importlib.util import find_spec
+from typing import NoReturn
+
+import click
+
+from crimpwatch_shared.errors import InputError
+from crimpwatch_trainer.cli import judging, looking, selecting, simulating, training
+
+_TRAINER_MODULES = ("sklearn", "numba", "skl2onnx", "tqdm", "matplotlib", "openpyxl", "pyarrow", "amqtt")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="crimpwatch")
+def crimpwatch() -> None:
+    """Train, evaluate and try models that judge wire crimps by their force curve."""
+
+
+for command in (
+    *(training.train, training.evaluate, judging.predict, selecting.select, looking.inspect),
+    *(simulating.simulate, simulating.play, simulating.demo),
+):
+    crimpwatch.add_command(command)
+
+
+def main(args: list[str] | None = None) -> None:
+    """Exits 0 when done, 2 on bad input, and 1 on any other failure."""
+    if not all(map(find_spec, _TRAINER_MODULES)):
+        _fail('this command needs the trainer extra. In the checkout, run: pip install ".[trainer]"', 2)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label may hold what the terminal cannot show
+    try:
+        crimpwatch(args, prog_name="crimpwatch", standalone_mode=False)
+        sys.stdout.flush()
+    except InputError as error:
+        _fail(str(error), 2)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(2)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except click.Abort:
+        _fail("interrupted.", 130)
+    except MemoryError:
+        _fail("there is not enough memory. Use a part of the data.", 1)
+    except OSError as error:
+        # Python would try the failed stream again on its way out, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            _fail(str(error), 1)
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    click.echo("crimpwatch: " + " ".join(message.splitlines()), err=True)
+    sys.exit(code)

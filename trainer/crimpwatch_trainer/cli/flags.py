@@ -1,0 +1,109 @@
+"""The flags that several commands share."""
+
+import functools
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crimpwatch_shared.errors import InputError
+
+PATH = click.Path(path_type=Path, readable=False)
+
+
+class Number(click.FloatRange):
+    """A range that NaN is outside of."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+SHARE = Number(0, 1, min_open=True, max_open=True)
+POSITIVE = Number(0, min_open=True)
+
+data = click.argument("data", nargs=-1, required=True, type=PATH)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
+seed = click.option(
+    "--seed", type=click.IntRange(0, 2**31), default=0, help="The same data and seed give the same result."
+)
+
+
+def _cores(context: click.Context, parameter: click.Parameter, jobs: int) -> int:
+    if jobs == 0:
+        raise click.BadParameter("give 1 or more, or -1 for every core.")
+    return jobs
+
+
+jobs = click.option(
+    "--jobs", type=click.IntRange(-1, 1024), default=-1, callback=_cores, help="Cores to use; -1 for all."
+)
+
+_DATA_FLAGS = (
+    click.option(
+        "--label", metavar="COL", help="The class column: a name, or a position (1 first, -1 last)."
+    ),
+    click.option("--good", metavar="VALUE", help="The good class, if it is not ok, good, g or pass."),
+    click.option("--table", is_flag=True, help="Rows are ready-made features, not the samples of a curve."),
+    click.option("--setup", metavar="COL", help="Each value is a set-up, which opens with its teach-in."),
+    click.option(
+        "--group", metavar="COL", help="Crimps made together, never split between training and test."
+    ),
+    click.option("--ignore", metavar="COL,COL", multiple=True, help="Neither samples nor features."),
+    click.option("--channel", metavar="NAME", help="The channel of a recording that holds the force."),
+    click.option("--sample-rate", metavar="HZ", type=POSITIVE, help="For a recording that states no rate."),
+)
+
+
+def data_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the data flags to a command, which gets them as `options`."""
+
+    @functools.wraps(command)
+    def with_options(**flags: Any) -> None:
+        from dataclasses import fields
+
+        from crimpwatch_trainer.reading import DataOptions
+
+        flags["ignore"] = tuple(
+            name for names in flags["ignore"] for name in names.split(",") if name.strip()
+        )
+        options = DataOptions(**{field.name: flags.pop(field.name) for field in fields(DataOptions)})
+        command(options=options, **flags)
+
+    return functools.reduce(lambda inner, flag: flag(inner), reversed(_DATA_FLAGS), with_options)
+
+
+def false_reject_rate(default: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(
+        "--false-reject-rate",
+        metavar="R",
+        type=SHARE,
+        help=f"A ceiling on the share of good crimps rejected.  [default: {default}]",
+    )
+
+
+def check_output(output: Path | None, *inputs: Path | None) -> None:
+    """Refuse, before any long work, a place that cannot be written or that holds the user's data."""
+    if output is None or output.is_char_device() or output.is_fifo():
+        return
+    import tempfile
+
+    if output.is_dir():
+        raise InputError(f"{output}: that is a folder. Give the name of a file.")
+    if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
+        raise InputError(f"{output}: that file is being read, and would be lost. Choose another name.")
+    try:
+        tempfile.TemporaryFile(dir=output.resolve().parent).close()
+    except OSError as error:
+        raise InputError(f"{output}: cannot be written: {error.strerror}. Choose another place.") from error
+
+
+def check_csv_name(output: Path | None) -> None:
+    if output is not None and output.suffix.lower() in (".xlsx", ".xls", ".npy", ".parquet", ".onnx"):
+        raise InputError(f"{output}: the output is CSV, which spreadsheets open too. End its name in .csv.")

@@ -1,0 +1,74 @@
+"""`predict`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from crimpwatch_trainer.cli import console, flags
+
+if TYPE_CHECKING:
+    from crimpwatch_trainer.reading import DataOptions
+
+
+@click.command()
+@flags.data
+@click.option(
+    "--model", "model_path", metavar="MODEL.onnx", type=flags.PATH, help="Else the reference alone judges."
+)
+@click.option(
+    "-o", "--output", metavar="FILE.csv", type=flags.PATH, help="Write the verdicts for a spreadsheet."
+)
+@flags.data_options
+@flags.false_reject_rate("the model's, or 0.002")
+@click.option("--json", "as_json", is_flag=True, help="Print one verdict message a line.")
+def predict(
+    data: tuple[Path, ...],
+    model_path: Path | None,
+    output: Path | None,
+    options: "DataOptions",
+    false_reject_rate: float | None,
+    as_json: bool,
+) -> None:
+    """Give a verdict on each crimp, in order.
+
+    With --setup, or without a model, the first 5 crimps of each set-up are its teach-in. Otherwise
+    the reference is the one in the model.
+    """
+    from crimpwatch_shared.model import Model
+    from crimpwatch_trainer import leaks, records
+    from crimpwatch_trainer.reading import Purpose
+
+    flags.check_csv_name(output)
+    flags.check_output(output, model_path, *data)
+    model = None if model_path is None else Model.load(model_path)
+    reading = console.read(data, options, Purpose.JUDGE, model.columns if model else None)
+    if model is None and options.table and (leak := leaks.describe(reading.crimps)):
+        reading.notes.append(leak)
+    counts: Counter[str] = Counter()
+    notes = [*reading.notes]
+    if model is not None and model.simulated and not reading.crimps.simulated:
+        notes.append(f"{model_path} was trained on simulated crimps: its verdicts on real ones mean nothing.")
+
+    def shown() -> Iterator[records.Record]:
+        teach = options.setup is not None
+        for record in records.judged(reading, model, teach=teach, false_reject_rate=false_reject_rate):
+            counts[record.message["verdict"]] += 1
+            notes.extend(record.warnings)
+            if as_json:
+                console.say_json(record.message)
+            elif output is None:
+                console.say(record.line())
+            yield record
+
+    if output is None:
+        for _ in shown():
+            pass
+    else:
+        records.write_verdicts(output, shown())
+    console.note(notes)
+    console.note(
+        [f"{counts.total():,} crimps: {', '.join(f'{n:,} {name}' for name, n in counts.most_common())}."]
+    )

@@ -1,0 +1,93 @@
+"""`simulate`, `play` and `demo`: crimps without a press."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from crimpwatch_shared.errors import InputError
+from crimpwatch_trainer.cli import console, flags
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from crimpwatch_trainer.reading import DataOptions
+
+_BATCH_S = 0.005
+
+
+@click.command()
+@click.option("-o", "--output", metavar="FILE.csv", type=flags.PATH, required=True, help="The file to write.")
+@click.option("--count", type=click.IntRange(1, 1_000_000), default=1000, help="How many crimps.")
+@flags.seed
+def simulate(output: Path, count: int, seed: int) -> None:
+    """Write labelled crimps from a simulated press."""
+    from crimpwatch_trainer.records import write_simulated
+
+    flags.check_csv_name(output)
+    flags.check_output(output)
+    write_simulated(output, count, seed)
+    console.note([f"Wrote {count:,} simulated crimps to {output}."])
+
+
+@click.command()
+@flags.data
+@click.option("--rate", metavar="HZ", type=flags.POSITIVE, required=True, help="Samples a second to write.")
+@click.option(
+    "--stroke-ms", type=flags.POSITIVE, default=100, help="The length that each crimp is stretched to."
+)
+@click.option("--realtime", is_flag=True, help="One crimp a second, and not as fast as it is read.")
+@flags.data_options
+@flags.seed
+def play(
+    data: tuple[Path, ...], rate: float, stroke_ms: float, realtime: bool, options: "DataOptions", seed: int
+) -> None:
+    """Play crimps as a sensor's stream, on stdout.
+
+    The stream is little-endian float32, as `crimpwatch-edge run --source raw:-` reads it.
+    """
+    from crimpwatch_shared import playback
+    from crimpwatch_trainer.reading import Purpose
+
+    reading = console.read(data, options, Purpose.JUDGE)
+    if reading.crimps.columns is not None:
+        raise InputError(f"{reading.crimps.source}: a table of features cannot be played. Give curves.")
+    chunks = playback.play(reading.crimps.rows, rate, stroke_ms, seed=seed)
+    if sys.stdout.isatty():
+        raise InputError(
+            "the stream is binary. Pipe it into `crimpwatch-edge run --source raw:-`, or to a file."
+        )
+    console.note(reading.notes)
+    for chunk in _paced(chunks, rate) if realtime else chunks:
+        sys.stdout.buffer.write(chunk.astype("<f4").tobytes())
+        sys.stdout.buffer.flush()
+
+
+def _paced(chunks: Iterable["np.ndarray"], rate_hz: float) -> Iterator["np.ndarray"]:
+    """Small batches, each when its last sample is due, as a converter delivers them."""
+    size = max(1, round(rate_hz * _BATCH_S))
+    due = time.monotonic()
+    for chunk in chunks:
+        for first in range(0, len(chunk), size):
+            batch = chunk[first : first + size]
+            due += len(batch) / rate_hz
+            time.sleep(max(0, due - time.monotonic()))
+            yield batch
+
+
+@click.command()
+@click.option("--screen", is_flag=True, help="Go on running, and serve the operator's screen.")
+def demo(screen: bool) -> None:
+    """Run the whole line on simulated crimps.
+
+    Trains a model, starts a broker and the agent, and shows the verdicts that arrive over MQTT.
+    """
+    from crimpwatch_trainer.demo import DemoError, run
+
+    try:
+        run(screen=screen)
+    except DemoError as error:
+        raise click.ClickException(str(error)) from error

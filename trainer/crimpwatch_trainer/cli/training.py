@@ -1,0 +1,122 @@
+"""`train` and `evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from crimpwatch_shared.errors import InputError
+from crimpwatch_shared.files import replacing
+from crimpwatch_trainer.cli import console, flags
+
+if TYPE_CHECKING:
+    from crimpwatch_trainer.crimps import Crimps
+    from crimpwatch_trainer.reading import DataOptions
+    from crimpwatch_trainer.training import TrainSettings
+
+_rate = flags.false_reject_rate("0.002")
+_no_select = click.option("--no-select", is_flag=True, help="Keep every feature.")
+
+
+@click.command()
+@flags.data
+@click.option(
+    "-o", "--output", metavar="MODEL.onnx", type=flags.PATH, required=True, help="The model to write."
+)
+@flags.data_options
+@_rate
+@_no_select
+@flags.seed
+@flags.jobs
+@flags.as_json
+def train(data: tuple[Path, ...], output: Path, options: "DataOptions", as_json: bool, **tuning: Any) -> None:
+    """Train a model on the crimps in files or folders."""
+    from crimpwatch_trainer.reading import SUFFIXES, description
+
+    if output.suffix.lower() in SUFFIXES:
+        raise InputError(f"{output}: that is the name of a data file. End the model's name in .onnx.")
+    flags.check_output(output, *data)
+    crimps, notes = _lessons(data, options)
+
+    from crimpwatch_trainer import evaluation, training
+
+    settings = _settings(**tuning)
+    with console.progress_bar() as progress:
+        result = training.train(crimps, settings, progress)
+        summary = evaluation.summarise(crimps, settings, progress=progress)
+    with replacing(output) as scratch:
+        scratch.write_bytes(result.model.data)
+
+    console.note(notes)
+    told = [*description.caveats(crimps), *result.notes]
+    if as_json:
+        console.say_json(
+            {"model": str(output), **result.model.describe(), "notes": told, "held_out": summary.as_dict()}
+        )
+        return
+    console.say(f"Trained on {description.census(crimps)}.")
+    console.say(
+        f"Wrote {output}: {len(result.model.features)} of {len(result.candidates)} features, "
+        f"{len(result.model.data) / 1000:,.0f} kB, model {result.model.hash}."
+    )
+    console.say("\n".join([*told, "", summary.text()]))
+
+
+@click.command()
+@flags.data
+@flags.data_options
+@_rate
+@_no_select
+@click.option("--folds", type=click.IntRange(2, 100), default=5, help="How many parts are held out in turn.")
+@click.option("--report", metavar="FILE.html", type=flags.PATH, help="Also write a page with plots.")
+@click.option("--scheduler", metavar="tcp://HOST:PORT", help="Spread the folds over this Dask cluster.")
+@flags.seed
+@flags.jobs
+@flags.as_json
+def evaluate(
+    data: tuple[Path, ...],
+    options: "DataOptions",
+    folds: int,
+    report: Path | None,
+    scheduler: str | None,
+    as_json: bool,
+    **tuning: Any,
+) -> None:
+    """Count escapes and false rejects on held-out crimps."""
+    from crimpwatch_trainer.reading import description
+
+    flags.check_output(report, *data)
+    crimps, notes = _lessons(data, options)
+
+    from crimpwatch_trainer import evaluation
+
+    with console.progress_bar() as progress:
+        result = evaluation.evaluate(
+            crimps, _settings(**tuning), folds=folds, scheduler=scheduler, progress=progress
+        )
+    console.note([*notes, *description.caveats(crimps)])
+    if as_json:
+        console.say_json(result.as_dict())
+    else:
+        console.say(result.text())
+    if report is not None:
+        from crimpwatch_trainer.report import write_report
+
+        write_report(result, report)
+        console.note([f"Wrote {report}."])
+
+
+def _lessons(data: tuple[Path, ...], options: "DataOptions") -> tuple["Crimps", list[str]]:
+    from crimpwatch_trainer import leaks
+    from crimpwatch_trainer.reading import Purpose
+
+    reading = console.read(data, options, Purpose.TRAIN)
+    leaks.check(reading.crimps)
+    return reading.crimps, reading.notes
+
+
+def _settings(false_reject_rate: float | None, no_select: bool, seed: int, jobs: int) -> "TrainSettings":
+    from crimpwatch_trainer.training import TrainSettings
+
+    rate = false_reject_rate or TrainSettings.false_reject_rate
+    return TrainSettings(false_reject_rate=rate, select=not no_select, seed=seed, jobs=jobs)

@@ -1,0 +1,135 @@
+"""How data was understood, for programs and for people."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from crimpwatch_shared.trace import condition
+from crimpwatch_shared.verdict import Reason
+from crimpwatch_trainer import leaks
+from crimpwatch_trainer.crimps import Crimps
+from crimpwatch_trainer.reading.joining import Reading
+from crimpwatch_trainer.reading.words import listed, quoted
+
+_SHAPES = {
+    "curves": "one curve a row",
+    "table": "one row of features a crimp (train with --table)",
+    "recording": "one sample a row",
+}
+_MOST_CLASSES = 20
+_MOST_NOTES = 10
+_CURVES_TRIED = 2000
+
+
+def describe(reading: Reading) -> dict[str, Any]:
+    """The facts that `inspect --json` prints. A folder's format and columns are those of its first file."""
+    crimps, parts = reading.crimps, reading.parts
+    first = parts[0]
+    facts = {
+        "file": crimps.source,
+        "files": len(parts),
+        "format": first.format,
+        "shape": first.shape,
+        "rows": first.size[0] if len(parts) == 1 else len(crimps),
+        "columns": first.size[1],
+        "roles": {role: names for role, names in first.roles.items() if names},
+        "crimps": len(crimps),
+        "setups": len(np.unique(crimps.setups)),
+        "labels": _label_counts(crimps),
+        "good": crimps.good,
+        "simulated": crimps.simulated,
+    }
+    notes = [*reading.notes, *caveats(crimps), leaks.describe(crimps)]
+    if crimps.columns is None and len(crimps):
+        lengths = [len(stroke.samples) for stroke in crimps.rows]
+        facts["curve_samples"] = [min(lengths), max(lengths)]
+        notes += _unfit(crimps)
+    if recordings := [part.recording for part in parts if part.recording]:
+        facts |= {
+            "samples": sum(len(recording.samples) for recording in recordings),
+            "rate": recordings[0].rate_hz,
+            "strokes": sum(len(recording.strokes) for recording in recordings),
+            "channel": recordings[0].channel,
+            "channels": recordings[0].channels,
+        }
+    if facts["labels"] and crimps.good is None:
+        notes.append("No label is known to mean good. To train, name the class with --good.")
+    return facts | {"notes": [note for note in notes if note]}
+
+
+def lines(facts: dict[str, Any]) -> list[tuple[str, object]]:
+    """The same facts as a name and a value a line."""
+    many = f"{facts['files']:,} files, the first: " if facts["files"] > 1 else ""
+    rows = "" if many else f"{facts['rows']:,} rows, "
+    result: list[tuple[str, object]] = [
+        ("file", facts["file"]),
+        ("format", many + facts["format"]),
+        ("read as", f"{_SHAPES[facts['shape']]}: {rows}{facts['columns']:,} columns"),
+        *((role, listed(names)) for role, names in facts["roles"].items()),
+    ]
+    if "rate" in facts:
+        others = f" of {listed(facts['channels'])}; choose with --channel" if facts["channels"][1:] else ""
+        rate = f"{facts['rate']:,.10g} Hz" if facts["rate"] else "not stated; give --sample-rate"
+        result += [("channel", quoted(facts["channel"]) + others), ("samples", f"{facts['samples']:,}")]
+        result += [("rate", rate), ("strokes", f"{facts['strokes']:,}")]
+    else:
+        result.append(("crimps", f"{facts['crimps']:,} in {_setups(facts['setups'])}"))
+    if "curve_samples" in facts:
+        result.append(
+            ("length", " to ".join(f"{n:,}" for n in sorted(set(facts["curve_samples"]))) + " samples")
+        )
+    result.append(("labels", _classes(facts["labels"], facts["good"]) or "none"))
+    result += [("note", note) for note in facts["notes"][:_MOST_NOTES]]
+    if facts["notes"][_MOST_NOTES:]:
+        result.append(("note", f"{len(facts['notes']) - _MOST_NOTES:,} more; see --json."))
+    return result
+
+
+def census(crimps: Crimps) -> str:
+    classes = _classes(_label_counts(crimps), crimps.good)
+    setups = _setups(len(np.unique(crimps.setups)))
+    return f"{len(crimps):,} crimps in {setups}" + (f": {classes}" if classes else "")
+
+
+def caveats(crimps: Crimps) -> list[str]:
+    """What a model trained on these crimps takes on trust."""
+    notes = []
+    if crimps.simulated:
+        notes.append(
+            "The crimps are simulated: they prove no accuracy, and a real sensor refuses their model."
+        )
+    if crimps.labels is None:
+        return notes + ["No crimp has a label, so training presumes that all are good."] * bool(len(crimps))
+    if crimps.presumed is not None and (presumed := np.count_nonzero(crimps.presumed)):
+        notes.append(
+            f"{presumed:,} crimps are presumed good: the monitor passed them and no person inspected them. "
+            "A defect that the monitor missed is learnt as good."
+        )
+    if unlabelled := np.count_nonzero(crimps.labels == ""):
+        notes.append(f"{unlabelled:,} crimps have no label, and training leaves them out.")
+    return notes
+
+
+def _label_counts(crimps: Crimps) -> dict[str, int]:
+    labels = [] if crimps.labels is None else crimps.labels.tolist()
+    return dict(Counter(filter(None, labels)).most_common())
+
+
+def _classes(counts: dict[str, int], good: str | None) -> str:
+    shown = [f"{count:,} {quoted(name)}{' (good)' * (name == good)}" for name, count in counts.items()]
+    more = f", and {len(shown) - _MOST_CLASSES:,} more classes" if shown[_MOST_CLASSES:] else ""
+    return ", ".join(shown[:_MOST_CLASSES]) + more
+
+
+def _setups(count: int) -> str:
+    return f"{count:,} set-up{'s' * (count != 1)}"
+
+
+def _unfit(crimps: Crimps) -> list[str]:
+    tried = crimps.rows[:: -(-len(crimps) // _CURVES_TRIED)]
+    faults = Counter(result.text for result in map(condition, tried) if isinstance(result, Reason))
+    return [
+        f"{count:,} of {len(tried):,} curves tried cannot be judged: {text}."
+        for text, count in faults.items()
+    ]

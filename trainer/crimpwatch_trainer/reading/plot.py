@@ -1,0 +1,79 @@
+"""A picture of the data as it was read."""
+
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from crimpwatch_shared.errors import InputError
+from crimpwatch_shared.files import replacing
+from crimpwatch_trainer.crimps import Crimps
+from crimpwatch_trainer.reading.joining import Reading
+from crimpwatch_trainer.reading.recording import Recording
+from crimpwatch_trainer.reading.words import quoted
+
+_FORMATS = ("png", "svg", "pdf")
+_CLASSES, _CRIMPS_A_CLASS, _POINTS, _FEATURES = 10, 40, 4000, 60
+
+
+def draw(reading: Reading, path: Path) -> None:
+    """A recording with its strokes shaded, or else some crimps of each class."""
+    format = path.suffix.lower().lstrip(".")
+    if format not in _FORMATS:
+        raise InputError(f"{path}: a plot is .png, .svg or .pdf. End its name in one of those.")
+    # A $ in a label is no formula, and a letter that the font lacks is drawn as a box.
+    with rc_context({"text.parse_math": False}), warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.filterwarnings("ignore", "Glyph|All-NaN")
+        figure = Figure(figsize=(11, 5), layout="constrained")
+        axes = figure.add_subplot(title=quoted(Path(reading.crimps.source).name))
+        if len(reading.parts) == 1 and (recording := reading.parts[0].recording):
+            _recording(axes, recording)
+        else:
+            _crimps(axes, reading.crimps)
+        with replacing(path) as scratch:
+            figure.savefig(scratch, format=format, dpi=110)
+
+
+def _recording(axes: Axes, recording: Recording) -> None:
+    step = 1 / (recording.rate_hz or 1)
+    places, values = _outline(recording.samples)
+    axes.plot(places * step, values, linewidth=0.7)
+    spans = [(start * step, (stop - start) * step) for start, stop in recording.spans]
+    label = f"{len(spans):,} strokes"
+    axes.broken_barh(spans, (0, 1), transform=axes.get_xaxis_transform(), color="C1", alpha=0.25, label=label)
+    axes.set(xlabel="seconds" if recording.rate_hz else "sample", ylabel=recording.channel)
+    axes.legend(loc="upper right")
+
+
+def _crimps(axes: Axes, crimps: Crimps) -> None:
+    labels = np.full(len(crimps), "", object) if crimps.labels is None else crimps.labels
+    rows = crimps.rows
+    if crimps.columns is None:
+        axes.set(xlabel="sample", ylabel="signal")
+    else:
+        rows = rows[:, :_FEATURES]
+        low, high = np.nanmin(rows, axis=0), np.nanmax(rows, axis=0)
+        rows = (rows - low) / np.where(high > low, high - low, 1)
+        axes.set_xticks(range(rows.shape[1]), [name[:24] for name in crimps.columns[:_FEATURES]], rotation=90)
+        axes.set(ylabel="from least (0) to most (1)")
+    for colour, (label, count) in enumerate(Counter(labels.tolist()).most_common(_CLASSES)):
+        members = np.flatnonzero(labels == label)
+        for row in rows[members[:: -(-count // _CRIMPS_A_CLASS)]]:
+            values = row.samples if crimps.columns is None else row
+            axes.plot(*_outline(values), color=f"C{colour}", alpha=0.35, linewidth=0.8)
+        axes.plot([], color=f"C{colour}", label=f"{count:,} {quoted(label) if label else 'without a label'}")
+    if len(crimps):
+        axes.figure.legend(loc="outside right upper")
+
+
+def _outline(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the most of each stretch, which look as all of a long signal's samples would."""
+    if len(samples) <= 2 * _POINTS:
+        return np.arange(len(samples)), samples
+    starts = np.arange(0, len(samples), len(samples) // _POINTS)
+    extremes = np.fmin.reduceat(samples, starts), np.fmax.reduceat(samples, starts)
+    return starts.repeat(2), np.column_stack(extremes).ravel()

@@ -1,0 +1,98 @@
+"""What the trainer writes down: verdicts on recorded crimps, and simulated crimps."""
+
+import csv
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from crimpwatch_shared import simulator
+from crimpwatch_shared.files import replacing
+from crimpwatch_shared.model import Model
+from crimpwatch_shared.spreadsheet import text_cell
+from crimpwatch_shared.verdict import Origin, verdict_message
+from crimpwatch_trainer.prediction import predict
+from crimpwatch_trainer.reading import Reading
+
+_FIELDS = ("seq", "setup", "verdict", "defect", "score")
+
+
+@dataclass(frozen=True)
+class Record:
+    message: dict[str, Any]
+    """As the agent would publish it. Its context holds the crimp's file and row."""
+    label: str
+    warnings: list[str]
+
+    def line(self) -> str:
+        message = self.message
+        score = "" if message["score"] is None else f"{message['score']:.2f}"
+        why = ": ".join(filter(None, (message["defect"], "; ".join(message["reasons"]))))
+        return f"{message['seq']:>6}  {message['verdict']:<9}  {score:>4}  {why}".rstrip()
+
+
+def judged(
+    reading: Reading, model: Model | None, *, teach: bool, false_reject_rate: float | None
+) -> Iterator[Record]:
+    crimps = reading.crimps
+    journal = uuid.uuid4().hex
+    places = ((part.source, row) for part in reading.parts for row in part.row_numbers.tolist())
+    verdicts = predict(crimps, model, teach=teach, false_reject_rate=false_reject_rate)
+    for index, (file, row) in enumerate(places):
+        began = time.perf_counter()
+        verdict = next(verdicts)
+        latency_ms = 1000 * (time.perf_counter() - began)
+        origin = Origin(
+            station="predict",
+            journal=journal,
+            setup=crimps.setups.item(index) + 1,
+            context={"file": file, "row": str(row)},
+            model=model.hash if model else None,
+            simulated=crimps.simulated or bool(model and model.simulated),
+        )
+        yield Record(
+            # The time is that of judging and not of crimping, so nothing should rely on it.
+            verdict_message(
+                verdict, origin, seq=index + 1, time=time.time(), clock_synced=False, latency_ms=latency_ms
+            ),
+            "" if crimps.labels is None else crimps.labels[index],
+            [f"{file}, row {row}: {notice.text}" for notice in verdict.notices if notice.kind != "taught"],
+        )
+
+
+def write_verdicts(path: Path, records: Iterable[Record]) -> None:
+    def cells(record: Record) -> list[object]:
+        message = record.message
+        values = [
+            *(message[name] for name in _FIELDS),
+            *("; ".join(message["reasons"]), record.label, *message["context"].values()),
+        ]
+        return [text_cell(value) if isinstance(value, str) else value for value in values]
+
+    # Without the byte-order mark, Excel garbles Chinese labels.
+    _write(path, "utf-8-sig", [*_FIELDS, "reasons", "label", "file", "row"], map(cells, records))
+
+
+def write_simulated(path: Path, count: int, seed: int) -> None:
+    rows, labels, setups = simulator.labelled(count, seed)
+    _write(
+        path,
+        "utf-8",
+        ["setup", "label", "simulated", *(f"s{place + 1}" for place in range(rows.shape[1]))],
+        (
+            [setup, label, "true", *map("{:.5g}".format, row.tolist())]
+            for row, label, setup in zip(rows, labels, setups, strict=True)
+        ),
+    )
+
+
+def _write(path: Path, encoding: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with (
+        replacing(path) as scratch,
+        scratch.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.writer(file)
+        writer.writerow(header)
+        writer.writerows(rows)
