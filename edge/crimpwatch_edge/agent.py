@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 HANG_S = 2.0
 WATCHDOG_S = 0.5
 SAVE_S = 10.0
+STALLED = f"the judging loop stalled for over {HANG_S:g} s"
 NO_STROKE = Reason("no_stroke", "the press cycled, but no stroke was seen; check the terminal and the sensor")
 
 
@@ -58,15 +59,18 @@ class Agent:
 
     def run(self) -> None:
         self._begin()
-        for reading in self._source.readings:
-            for stroke in self._strokes(reading):
-                self._outputs.stroke_seen()
+        try:
+            for reading in self._source.readings:
+                for stroke in self._strokes(reading):
+                    self._outputs.stroke_seen()
+                    self._crimp(stroke)
+                self._between_strokes()
+                if self.stopping:
+                    break
+            for stroke in self._trigger.flush():
                 self._crimp(stroke)
-            self._between_strokes()
-            if self.stopping:
-                break
-        for stroke in self._trigger.flush():
-            self._crimp(stroke)
+        finally:
+            self._outputs.rest()
         self._end()
 
     def submit(self, command: Command) -> Future[Result]:
@@ -80,12 +84,12 @@ class Agent:
 
     def status(self) -> Status:
         """What the loop last said, and what it cannot say itself when it is stuck."""
-        status, usage, passed_at = self._status, self._recorder.journal.usage, self._passed_at
+        status, usage = self._status, self._recorder.journal.usage
         holds = {hold.code: hold for hold in status.holds}
         if fault := self._recorder.fault:
             holds["journal"] = Hold("journal", fault)
-        if passed_at is not None and monotonic() - passed_at > HANG_S:
-            holds["hang"] = Hold("hang", "the judging loop has stalled")
+        if self._stalled:
+            holds["hang"] = Hold("hang", STALLED)
         state = "starting" if holds.keys() == {"starting"} else "held" if holds else status.state
         if self.publisher:
             link = self.publisher.state
@@ -102,20 +106,33 @@ class Agent:
         )
 
     def _strokes(self, reading: np.ndarray | Gap | Outage) -> list[Stroke]:
-        strokes = []
+        strokes = self._after_stall() if self._stalled else []
         if isinstance(reading, Gap):
-            self._gap, strokes = reading.text, self._trigger.gap(reading.lost)
+            strokes += self._lose(reading)
         elif isinstance(reading, Outage):
             if self._source.sensor and self._outage is None and self._trigger.position:
-                self._gap, strokes = reading.text, self._trigger.gap(0)
+                strokes += self._lose(Gap(reading.text))
             self._outage = reading.text
         elif len(reading):
-            self._outage, strokes = None, self._trigger.feed(reading)
+            self._outage = None
+            strokes += self._trigger.feed(reading)
         health = self._outage, self._trigger.fault, self._recorder.fault, self._watching
         if health != self._health:
             self._health = health
             self._hold_for_health()
         return strokes
+
+    def _lose(self, gap: Gap) -> list[Stroke]:
+        self._gap = gap.text
+        return self._trigger.gap(gap.lost)
+
+    def _after_stall(self) -> list[Stroke]:
+        """The samples that piled up are old: a good pulse for them would be taken for a later crimp's."""
+        if self._source.sensor or self._station.rules.driven:
+            self._holds.latch("hang", STALLED)
+            self._recorder.warning("hang", STALLED)
+            self._refresh()
+        return self._lose(Gap(STALLED)) if self._source.sensor else []
 
     def _crimp(self, stroke: Stroke | None) -> None:
         """With None, the press has cycled and no stroke was seen."""
@@ -148,6 +165,11 @@ class Agent:
         if now >= self._next_save:
             self._next_save = now + SAVE_S
             self._save(running=True)
+
+    @property
+    def _stalled(self) -> bool:
+        passed_at = self._passed_at
+        return passed_at is not None and monotonic() - passed_at > HANG_S
 
     @property
     def _watching(self) -> bool:
@@ -188,6 +210,7 @@ class Agent:
         if self._started:
             wait([self._started], HANG_S)
         self._refresh()
+        self._passed_at = monotonic()
         service.notify("READY=1")
 
     def _report_unclean_stop(self, unwatched_s: float) -> None:
@@ -202,7 +225,6 @@ class Agent:
 
     def _end(self) -> None:
         self._passed_at, self._stopped = None, True
-        self._outputs.tick(monotonic(), held=True)
         service.notify("STOPPING=1")
         self._desk.close()
         self._save(running=False)

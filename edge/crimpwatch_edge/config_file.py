@@ -8,7 +8,7 @@ import textwrap
 import tomllib
 import typing
 from collections.abc import Iterator
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from itertools import pairwise
 from pathlib import Path
 from types import NoneType, UnionType
@@ -103,26 +103,27 @@ def _suggestion(key: str, section: str, root: type) -> str:
 
 
 def _sample_lines(settings: Any) -> Iterator[str]:
-    meanings, kinds = _meanings(settings), _kinds(settings)
-    yield from _comment(inspect.getdoc(settings) or "")
+    # Python keeps no docstring of a field, so they are read from the class's source.
+    (declaration,) = ast.parse(inspect.getsource(settings)).body
+    assert isinstance(declaration, ast.ClassDef)
+    meanings, kinds = _meanings(declaration), _kinds(settings)
+    yield from _comment(ast.get_docstring(declaration) or "")
     yield ""
     for field in fields(settings):
         if is_dataclass(kinds[field.name]):
             yield f"[{field.name}]"
             yield from _sample_lines(kinds[field.name])
             continue
-        yield from _comment(meanings[field.name])
-        unset = field.default is None or field.default is MISSING
+        yield from _comment(meanings.get(field.name, ""))
+        unset = field.default is None
         yield f"#{field.name} =" if unset else f"#{field.name} = {json.dumps(field.default, default=str)}"
         yield ""
 
 
-def _meanings(settings: type) -> dict[str, str]:
-    """Python keeps no docstring of a field, so they are read from the class's source."""
-    (declaration,) = ast.parse(inspect.getsource(settings)).body
+def _meanings(declaration: ast.ClassDef) -> dict[str, str]:
     return {
         ast.unparse(line.target): ast.literal_eval(below.value)
-        for line, below in pairwise(ast.iter_child_nodes(declaration))
+        for line, below in pairwise(declaration.body)
         if isinstance(line, ast.AnnAssign) and isinstance(below, ast.Expr)
     }
 

@@ -27,6 +27,8 @@ class Models:
         check_model(model, name, sensor=self.sensor)
         path = self._path(model.hash)
         try:
+            if path.exists() and path.read_bytes() == model.data:
+                return model  # A full disk must not keep an agent from starting.
             path.parent.mkdir(exist_ok=True)
         except OSError as error:
             raise InputError(f"{path.parent}: {error.strerror}. Check the state directory.") from error
@@ -36,7 +38,10 @@ class Models:
 
     def get(self, model_hash: str) -> Model:
         path = self._path(model_hash)
-        return check_model(Model.load(path), path, sensor=self.sensor)
+        try:
+            return check_model(Model.load(path), path, sensor=self.sensor)
+        except InputError as error:
+            raise InputError(f"The job's own model, {error} A new --model takes its place.") from error
 
     def _path(self, model_hash: str) -> Path:
         return self.state / "models" / f"{model_hash}.onnx"

@@ -4,6 +4,7 @@ A pin keeps its level when its process hangs or dies. So nothing here runs by it
 a crimp, and "ready" is a heartbeat that only the judging loop toggles.
 """
 
+import math
 import warnings
 from collections import deque
 from contextlib import ExitStack
@@ -29,8 +30,8 @@ class OutputSettings:
     """Pulses once for each rejected crimp."""
     ready_pin: int | None = None
     """A square wave of about 10 Hz while the press may cycle. Wire it to a watchdog relay."""
-    hold_pin: int | None = None
-    """High while the press is held, for a lamp or a faster stop."""
+    permit_pin: int | None = None
+    """High while the press may cycle. It drops at once on a hold, where the watchdog relay takes its time."""
     cycle_pin: int | None = None
     """An input that goes high as the ram starts down. A cycle with no stroke is then a reject."""
     pulse_ms: int = 100
@@ -64,7 +65,7 @@ class Outputs:
     def __init__(self, settings: OutputSettings) -> None:
         self.settings = settings
         self._devices: dict[str, Any] = {}
-        self._pulse_ends: dict[str, float] = {}
+        self._pulse_end = math.inf
         self._next_beat = 0.0
         self._held = True
         self._cycles: deque[float] = deque(maxlen=100)
@@ -76,8 +77,7 @@ class Outputs:
     def signal(self, outcome: Outcome, held: bool) -> None:
         """`held` is the state after this crimp: a held press gets no good pulse."""
         self._hold(held)
-        for key in list(self._pulse_ends):
-            self._end_pulse(key)
+        self._end_pulses()
         if outcome in (Outcome.NOK, Outcome.UNDECIDED):
             self._pulse("reject_pin")
         elif outcome is Outcome.OK and not held:
@@ -88,9 +88,8 @@ class Outputs:
         if not held and now >= self._next_beat and "ready_pin" in self._devices:
             self._devices["ready_pin"].toggle()
             self._next_beat = now + HEARTBEAT_S
-        if self._pulse_ends:
-            for key in [key for key, end in self._pulse_ends.items() if now >= end]:
-                self._end_pulse(key)
+        if now >= self._pulse_end:
+            self._end_pulses()
 
     def missed_cycle(self, now: float) -> bool:
         """Takes a cycle that can get no stroke any more: its time is up, or the next has begun."""
@@ -103,26 +102,29 @@ class Outputs:
         if self._cycles:
             self._cycles.popleft()
 
-    def close(self) -> None:
+    def rest(self) -> None:
+        """Every pin low, which holds the press."""
         self._hold(True)
-        for key in list(self._pulse_ends):
-            self._end_pulse(key)
+        self._end_pulses()
+
+    def close(self) -> None:
+        self.rest()
         self._opened.close()
 
     def _hold(self, held: bool) -> None:
         if held != self._held:
             self._held = held
-            self._set("hold_pin", held)
+            self._set("permit_pin", not held)
             self._set("ready_pin", False)
 
     def _pulse(self, key: str) -> None:
-        if key in self._devices:
-            self._set(key, True)
-            self._pulse_ends[key] = monotonic() + self.settings.pulse_ms / 1000
+        self._set(key, True)
+        self._pulse_end = monotonic() + self.settings.pulse_ms / 1000
 
-    def _end_pulse(self, key: str) -> None:
-        self._set(key, False)
-        del self._pulse_ends[key]
+    def _end_pulses(self) -> None:
+        self._set("good_pin", False)
+        self._set("reject_pin", False)
+        self._pulse_end = math.inf
 
     def _set(self, key: str, level: bool) -> None:
         if key in self._devices:
@@ -139,7 +141,7 @@ class Outputs:
                         device = gpiozero.DigitalInputDevice(pin, pull_up=False)
                         device.when_activated = self._cycle_began
                     else:
-                        device = gpiozero.DigitalOutputDevice(pin, initial_value=key == "hold_pin")
+                        device = gpiozero.DigitalOutputDevice(pin)
                 except Exception as error:  # Each pin driver raises errors of its own.
                     raise InputError(f"[outputs] {key}: GPIO {pin}: {error}. Choose a free pin.") from error
                 self._devices[key] = opened.enter_context(device)

@@ -53,6 +53,8 @@ class Recorder:
 
     def write(self) -> None:
         """Write the state, and own up to crimps that found no room."""
+        if self.journal.fault:
+            return  # The queue's room is for crimps.
         if (self._unwritten or self._refusal) and self._put(self.journal.store) and self._lost:
             text = f"{self._lost} crimps were judged while the journal could take no more, and are not in it"
             if self.event(

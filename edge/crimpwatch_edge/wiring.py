@@ -62,6 +62,8 @@ def assembled(config: Config, *, teach: bool = True) -> Iterator[Agent]:
                 config.broker, journal, lambda: agent.status().message(), agent.submit
             )
             parts.callback(agent.publisher.close)
+        if model and (own := agent.status().model) != model.hash:
+            log.warning("The job keeps model %s, which was loaded into it, and not %s.", own, config.model)
         if pins.driven and source.simulated:
             log.warning("The pins follow the simulator. Do not run the press on them.")
 

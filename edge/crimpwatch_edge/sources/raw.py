@@ -3,7 +3,9 @@
 import math
 import os
 import select
+import stat
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from crimpwatch_shared.errors import InputError
 
 READ_BYTES = 2**16
 SAMPLE_BYTES = 4
+TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".npy", ".parquet")
 # The loop looks at the sensor's health between pieces, and would miss a fault that passed within one.
 PIECE_S = 0.25
 # A pipe loses nothing by pausing, so its writer gets more patience than a sensor.
@@ -25,6 +28,9 @@ def connect(path: str, rate_hz: float | None) -> Source:
         descriptor = os.dup(0) if path == "-" else os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     except OSError as error:
         raise InputError(f"raw:{path}: {error.strerror}. Name a file, a FIFO or -.") from error
+    if Path(path).suffix.lower() in TABLES or stat.S_ISDIR(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise InputError(f"raw:{path}: not float32 samples. Pipe `crimpwatch play` of it into raw:-.")
     return Source(rate_hz, _readings(descriptor, f"raw:{path}", rate_hz))
 
 

@@ -57,12 +57,12 @@ class Lines:
         for line in filter(None, lines):
             value, gap = self._parse(line)
             if gap:
-                yield np.array(values, np.float32)
+                yield np.array(values)
                 yield gap
                 values = []
             if value is not None:
                 values.append(value)
-        yield np.array(values, np.float32)
+        yield np.array(values)
 
     def _parse(self, line: bytes) -> tuple[float | None, Gap | None]:
         fields = line.split(b",")
