@@ -18,6 +18,8 @@ from crimpwatch_shared import simulator
 from tests.mosquitto import wait_until
 from tests.plant import RATE_HZ, Plant, rows, start_agent
 
+OPENING = 20
+"""Crimps of a first, undisturbed run, which makes the journal."""
 PACE_S = 0.003
 """Between crimps, so that most kills find the agent connected and sending."""
 
@@ -42,7 +44,7 @@ class Chaos:
     def plan(self, crimps: int, restarts: int) -> None:
         """By the number of crimps fed: each outage of the broker, and as many of the subscriber."""
         plant, stretch = self.plant, crimps // (restarts + 1)
-        for start in range(0, restarts * stretch, stretch):
+        for start in range(OPENING, OPENING + restarts * stretch, stretch):
             for stop, resume in (
                 (plant.broker.stop, plant.broker.start),
                 (plant.kill_recorder, plant.start_recorder),
@@ -80,9 +82,9 @@ def run(directory: Path, crimps: int, kills: int, restarts: int, seed: int) -> F
         plant.start_recorder().await_recorder()
         chaos = Chaos(plant, seed)
         chaos.plan(crimps, restarts)
-        chaos.live(20, killed=False)
+        chaos.live(OPENING, killed=False)
         early = kills // 5  # these fall while the agent starts up and recovers its journal
-        moments = sorted(chaos.random.choices(range(20, crimps), k=kills - early))
+        moments = sorted(chaos.random.choices(range(OPENING, crimps), k=kills - early))
         for moment in sorted(moments + chaos.random.sample(moments, early)):
             chaos.live(moment - chaos.fed, killed=True)
         sent_early = plant.count()

@@ -20,6 +20,7 @@ from paho.mqtt.client import Client, MQTTMessage, MQTTv5
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
 
 BATCH = 200
 NEVER_EXPIRES = 0xFFFFFFFF
@@ -86,6 +87,13 @@ def report_gaps(db: sqlite3.Connection, client: Client, reported: set[tuple[str,
             client.publish(f"crimpwatch/{station}/command", json.dumps(command), qos=1)
 
 
+def subscribe(client: Client, _data: object, _flags: object, reason: ReasonCode, _offer: object) -> None:
+    if reason.is_failure:
+        log.error("the broker refused the connection: %s", reason)
+    else:
+        client.subscribe([("crimpwatch/+/verdict", 1), ("crimpwatch/+/event", 1)])
+
+
 def record(db: sqlite3.Connection, client: Client, ask: bool) -> None:
     """Until the connection is lost. What was not acknowledged by then, the broker sends again."""
     arrived: list[MQTTMessage] = []
@@ -132,11 +140,7 @@ def main() -> None:
     client = Client(CallbackAPIVersion.VERSION2, args.client_id, protocol=MQTTv5, manual_ack=True)
     if args.username:
         client.username_pw_set(args.username, os.environ.get("CRIMPWATCH_MQTT_PASSWORD"))
-    client.on_connect = lambda _client, _data, _flags, reason, _offer: (
-        log.error("the broker refused the connection: %s", reason)
-        if reason.is_failure
-        else client.subscribe([("crimpwatch/+/verdict", 1), ("crimpwatch/+/event", 1)])
-    )
+    client.on_connect = subscribe
     client.on_subscribe = lambda _client, _data, _mid, reasons, _props: log.info("subscribed: %s", reasons[0])
     session = Properties(PacketTypes.CONNECT)
     session.SessionExpiryInterval = NEVER_EXPIRES

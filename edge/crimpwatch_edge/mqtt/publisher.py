@@ -63,7 +63,7 @@ class Publisher:
         self._speaks_5 = self._served = self._just_refused = False
         self._answered_at = 0.0
         self._problems: dict[str, str] = {}
-        self._stop = threading.Event()
+        self._stop, self._hurry = threading.Event(), threading.Event()
         self._bell, self._clapper = socket.socketpair()
         self._bell.setblocking(False)
         self._clapper.setblocking(False)
@@ -89,7 +89,8 @@ class Publisher:
         )
 
     def drain(self, patience_s: float = 5.0) -> bool:
-        """Wait for the backlog to empty. False once it has not shrunk for `patience_s`."""
+        """Before closing: call without backoff until the backlog is empty, or `patience_s` brings nothing."""
+        self._hurry.set()
         least, deadline = self._journal.usage.backlog, time.monotonic() + patience_s
         while backlog := self._journal.usage.backlog:
             if backlog < least:
@@ -104,6 +105,7 @@ class Publisher:
         if self._remote:
             self._remote.close()
         self._stop.set()
+        self._hurry.set()
         self._ring()
         self._thread.join(3 if self._link else 0.2)  # a name lookup cannot be called off
 
@@ -124,8 +126,9 @@ class Publisher:
                     self._delivery.connection_lost(str(error), unexplained=not self._just_refused)
                     self._beacon.connection_lost()
                 backoff_s = FIRST_BACKOFF_S if self._served else min(2 * backoff_s, LAST_BACKOFF_S)
+                self._stop.wait(FIRST_BACKOFF_S)
                 # At random, so that a plant's stations do not all call at once.
-                self._stop.wait(backoff_s * random.uniform(0.5, 1))
+                self._hurry.wait(backoff_s * random.random())
         finally:
             if not self._stop.is_set():
                 self._report("connection", "the publisher has stopped: see the log")
