@@ -6,8 +6,8 @@ the result does not depend on how the ticks are handed in.
 
 import math
 from collections import deque
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from statistics import median, median_low
 
 import numpy as np
@@ -41,7 +41,9 @@ class Window:
 class Finder:
     """Follows an unbroken signal. Ticks are counted from its beginning; NaN stands for an unusable one."""
 
-    def __init__(self, tick_hz: float, habit: Habit) -> None:
+    def __init__(self, tick_hz: float, habit: Habit, resolution: Callable[[int, int], float]) -> None:
+        """`resolution` gives the converter's step, as the samples between two ticks show it."""
+        self._resolution = resolution
         self._hz = tick_hz
         self._habit = habit
         self._frame = self._ticks(FRAME_S)
@@ -52,7 +54,7 @@ class Finder:
         self._first = 0  # the tick that both lists begin with
         self._listening = True
         self._excursion: Excursion | None = None
-        self._level = self._threshold = self._least = 0.0
+        self._level = self._level_before = self._threshold = self._least = 0.0
         self._rests: deque[rest.Rest] = deque(maxlen=5)
         self._unsteady = 0.0
         self._measured = self._level_from = self._quiet_from = 0
@@ -80,7 +82,8 @@ class Finder:
             if window := self._scan_frame():
                 windows.append(window)
         if last and (excursion := self._excursion) and self._is_stroke(excursion):
-            windows.append(self._close(excursion, None if excursion.quiet_ticks else faults.CUT_OFF))
+            window = self._close(excursion, None if excursion.quiet_ticks else faults.CUT_OFF)
+            windows.append(replace(window, end=self._scanned))
         if (spare := self.needed_from - self._first) > self._hz:
             del self._raw[:spare], self._clean[:spare]
             self._first += spare
@@ -150,9 +153,9 @@ class Finder:
         if not excursion.quiet_ticks:
             return False
         hold, usual = HOLD_S * self._hz, self._habit.usual
+        excursion.settle(min(max(usual.width // 10 if usual else 0, self._ticks(0.003)), self._ticks(0.005)))
         if usual is not None:
-            tail = min(max(usual.width // 10, self._ticks(0.002)), self._ticks(0.005))
-            if excursion.settled(tail) and excursion.outline().resembles(usual):
+            if excursion.tail and excursion.outline().resembles(usual):
                 return True
             # A slow press spreads its humps further, but the next stroke must not be waited for.
             hold = max(hold, min(0.6 * usual.span, 0.5 * self._habit.shortest_pause))
@@ -173,8 +176,7 @@ class Finder:
         if excursion.height < self._least or excursion.loud_ticks < _SHORTEST_S * self._hz:
             return False
         # A converter with less noise than one step has no noise to measure, yet it flickers.
-        steps = (abs(later - earlier) for earlier, later in pairwise([0.0, *excursion.forces]))
-        return self._habit.sure or excursion.height > 5 * min(step for step in steps if step)
+        return self._habit.sure or excursion.height > 5 * self._resolution(excursion.start, self._scanned)
 
     def _close(self, excursion: Excursion, fault: Reason | None) -> Window:
         now, outline = self._scanned, excursion.outline()
@@ -189,7 +191,9 @@ class Finder:
         if fault is None:
             self._habit.learn(outline, start - self._last_end)
         self._excursion, self._last_end, self._quiet_from = None, now, now
-        return Window(begin, now, self._rests[-1].hum, fault)
+        self._level_before = self._level
+        # The wait for further humps is left out: with droop it would move the level that the stroke rests on.
+        return Window(begin, foot + (excursion.tail or excursion.quiet_ticks), self._rests[-1].hum, fault)
 
     def _renew(self, now: int) -> None:
         """Follow the level, the hum and the noise, far enough behind not to follow a stroke's foot."""
@@ -198,6 +202,10 @@ class Finder:
         begin = max(self._level_from, now - int(span), first)
         if now - begin >= self._frame:
             self._level = median_low(self._clean[begin - first :: 1 + (now - begin) // 32])
+            if now - self._last_end < 0.5 * self._hz:
+                # Recovery from droop may be followed closely, as far as the level before the stroke.
+                latest = median_low(self._clean[-self._frame // 2 :])
+                self._level = sorted((self._level, latest, self._level_before))[1]
 
         end = now - self._frame
         length = min(end - max(self._quiet_from, first), self._ticks(_MEASURE_S))

@@ -35,6 +35,8 @@ class Excursion:
         self.loud_ticks = 0
         self.quiet_ticks = 0
         """Since the last hump ended."""
+        self.tail: int | None = None
+        """How many of those it took to come to rest, if it has."""
         self.forces: list[float] = []
         self._sign = 1.0
         self._foot = threshold
@@ -48,7 +50,7 @@ class Excursion:
         # Signed, because a sensor that droops comes back to the far side of its rest.
         if force * self._sign > self._foot:
             self.loud_ticks += 1
-            self.quiet_ticks, self._outline = 0, None
+            self.quiet_ticks, self.tail, self._outline = 0, None, None
         else:
             self.quiet_ticks += 1
 
@@ -61,15 +63,15 @@ class Excursion:
             self._outline = Outline(self.height, len(forces) - self.quiet_ticks - first, width)
         return self._outline
 
-    def settled(self, ticks: int) -> bool:
-        """Whether the force has stopped falling over the last `ticks`."""
-        if self.quiet_ticks <= ticks:
-            return False
-        return (self.forces[-1 - ticks] - self.forces[-1]) * self._sign < 0.002 * self.height
+    def settle(self, ticks: int) -> None:
+        """Note the end of the tail, once the force has not fallen for `ticks`."""
+        if self.tail is None and self.quiet_ticks > ticks:
+            fall = (self.forces[-1 - ticks] - self.forces[-1]) * self._sign
+            self.tail = self.quiet_ticks if fall < 0.002 * self.height else None
 
 
 class Habit:
-    """The usual stroke: medians over the last few, so that odd ones do not move it and a new job soon does."""
+    """The usual stroke: medians over the last few, which odd ones do not move and a new job soon does."""
 
     def __init__(self) -> None:
         self.usual: Outline | None = None

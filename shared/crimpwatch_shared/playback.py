@@ -25,14 +25,12 @@ def play(
     noise: float = 0.001,
     seed: int = 0,
 ) -> Iterator[np.ndarray]:
-    """One float32 chunk of `period_ms` for each stroke, which is stretched to `stroke_ms` and lies in its middle.
+    """One float32 chunk of `period_ms` for each stroke, stretched to `stroke_ms` in its middle.
 
     The signal rests at zero. Its `noise` is a share of the highest peak so far.
     """
-    if not 0 < rate_hz <= MAX_RATE_HZ:
-        raise InputError(
-            f"a rate of {rate_hz:g} Hz cannot be played. Give one above 0 and up to {MAX_RATE_HZ:,}."
-        )
+    if not 1 <= rate_hz <= MAX_RATE_HZ:
+        raise InputError(f"a rate of {rate_hz:g} Hz cannot be played. Give one from 1 to {MAX_RATE_HZ:,} Hz.")
     if not 0 < period_ms <= MAX_PERIOD_MS:
         raise InputError(
             f"a period of {period_ms:g} ms cannot be played. Give one up to {MAX_PERIOD_MS:,} ms."

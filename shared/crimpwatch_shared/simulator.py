@@ -25,9 +25,8 @@ class Press:
     def __init__(self, seed: int | np.random.SeedSequence = 0) -> None:
         self._random = np.random.default_rng(seed)
         # Volts at the peak, then the wings' force and the wire's share of the peak.
-        self._level, self._wings, self._wire = [4.0, 0.1, 0.55] * self._random.lognormal(
-            0, [0.06, 0.04, 0.02]
-        )
+        spread = self._random.lognormal(0, [0.06, 0.04, 0.02])
+        self._level, self._wings, self._wire = spread * [4.0, 0.1, 0.55]
         self._drift = 0.0
 
     def crimp(self, label: str = GOOD, severity: float | None = None) -> np.ndarray:
@@ -75,7 +74,7 @@ class Press:
             yield self.crimp(), GOOD
         while True:
             bad = len(defects) > 0 and self._random.uniform() < defect_share
-            label = defects[self._random.integers(len(defects))] if bad else GOOD
+            label = defects[int(self._random.integers(len(defects)))] if bad else GOOD
             yield self.crimp(label), label
 
 
@@ -87,7 +86,7 @@ def labelled(
     defects: Sequence[str] = DEFECTS,
     setups: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`count` crimps in order: their samples [count, SAMPLES], their labels, and their set-ups counted from 1.
+    """`count` crimps in order: their samples [count, SAMPLES], labels, and set-ups counted from 1.
 
     By default there is a set-up for each 100 crimps, and at most 50.
     """

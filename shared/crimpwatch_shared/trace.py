@@ -22,7 +22,6 @@ WIDTHS_AFTER = 0.65
 POINTS_PER_WIDTH = CURVE_POINTS / (WIDTHS_BEFORE + WIDTHS_AFTER)
 
 _MIN_SAMPLES = 16
-_MIN_WIDTH = 4
 _WORKING_POINTS = 288
 _WELL_RESOLVED = 32
 _SPIKE_S = 0.001
@@ -89,8 +88,6 @@ def _condition(samples: np.ndarray, rate_hz: float | None) -> Trace | Reason:
     height = force.item(force.argmax())
     if height < 0.6 * (high - low):
         return faults.FLAT  # it swings both ways, as hum does
-    if not faults.ends_at_rest(force, height):
-        return faults.CUT_OFF
 
     # Areas between two levels rather than crossings of one: they average the noise, and they do not
     # jump when a hump grows past a level.
@@ -106,15 +103,19 @@ def _condition(samples: np.ndarray, rate_hz: float | None) -> Trace | Reason:
         closer = samples[begin:end]
         if len(closer) < 0.8 * len(samples) and not isinstance(trace := _condition(closer, rate_hz), Reason):
             return trace
-    if width < _MIN_WIDTH:
-        return faults.TOO_SHORT
+    if fault := faults.of_shape(force, band, height, width):
+        return fault
+    at_top = force > 0.95 * height
+    crown = int(np.count_nonzero(at_top))
     if spikes is not None:
         samples = samples.reshape(-1, step)[~spikes].ravel()
         extremes = samples.max(), samples.min()
-    fault = faults.of_shape(force, height, width) or faults.of_top(
-        samples, extremes[0] if upward else extremes[1], force, height, roughness / 2
-    )
-    return fault or Trace(force, step, release * step, width * step)
+    if faults.clipped(samples, extremes[0] if upward else extremes[1], crown * step):
+        return faults.CLIPPED
+    bridged = spikes is not None and spikes[at_top].any()  # the bridge over a spike is flat as well
+    if not bridged and faults.saturated(samples, force, height, crown, roughness / 2):
+        return faults.SATURATED
+    return Trace(force, step, release * step, width * step)
 
 
 def rest_level(points: np.ndarray, roughness: float) -> tuple[float, bool]:

@@ -1,6 +1,7 @@
 """Cutting strokes out of a sensor's continuous signal, with no levels to set."""
 
 import math
+from collections import deque
 
 import numpy as np
 
@@ -18,6 +19,7 @@ FLAT_S = 2.0
 _LINGER_S = 0.5
 _STROKE_POLL_S = 0.003
 _PIECE_S = 0.25
+_LIMIT_STROKES = 20
 
 
 class Trigger:
@@ -40,6 +42,7 @@ class Trigger:
         self._tick = max(1, int(rate_hz // 1000))
         self._piece = math.ceil(_PIECE_S * rate_hz)
         self._habit = Habit()
+        self._limits: deque[float | None] = deque(maxlen=_LIMIT_STROKES)
         self._buffer = np.empty(0)
         self._passing_fault: tuple[Reason, float] = faults.GAP, -1
         self._restart(after_gap=False, reported=False)
@@ -79,7 +82,7 @@ class Trigger:
         return strokes
 
     def _restart(self, *, after_gap: bool, reported: bool) -> None:
-        self._finder = Finder(self.rate_hz / self._tick, self._habit)
+        self._finder = Finder(self.rate_hz / self._tick, self._habit, self._resolution)
         self._origin = self._buffer_start = self._looked = self._due = self.position
         self._gap_behind, self._gap_ahead, self._reported = after_gap, False, reported
         self._steady_value, self._steady_ticks = math.nan, 0
@@ -122,10 +125,17 @@ class Trigger:
         else:
             self.fault = faults.NOISY if self._finder.noisy else None
 
+    def _samples(self, begin_tick: int, end_tick: int) -> np.ndarray:
+        offset = self._origin - self._buffer_start
+        return self._buffer[offset + begin_tick * self._tick : offset + end_tick * self._tick]
+
+    def _resolution(self, begin_tick: int, end_tick: int) -> float:
+        samples = self._samples(max(0, begin_tick - 10), end_tick)
+        return faults.resolution(samples[np.isfinite(samples)])
+
     def _cut(self, window: Window) -> Stroke | None:
         begin, end = max(0, window.begin) * self._tick, window.end * self._tick
-        offset = self._origin - self._buffer_start
-        samples, fault = self._buffer[offset + begin : offset + end].copy(), window.fault
+        samples, fault = self._samples(max(0, window.begin), window.end).copy(), window.fault
         if self._gap_behind and window.begin < 0:
             if self._reported:
                 return None  # the rest of the stroke that the gap cut short
@@ -134,10 +144,19 @@ class Trigger:
             fault = faults.GAP
         elif not np.isfinite(samples).all():
             fault = faults.NON_FINITE
-        elif window.hum and fault is None:
-            # Taking the hum off would ripple a clipped top, and so hide it.
-            if condition(Stroke(samples, self.rate_hz)) is faults.CLIPPED:
-                fault = faults.CLIPPED
-            else:
-                samples -= window.hum.at((np.arange(begin, end) - (self._tick - 1) / 2) / self.rate_hz)
+        elif self._is_clipped(samples):
+            fault = fault or faults.CLIPPED
+        if window.hum and fault is None:
+            samples -= window.hum.at((np.arange(begin, end) - (self._tick - 1) / 2) / self.rate_hz)
         return Stroke(samples, self.rate_hz, self._origin + begin, fault)
+
+    def _is_clipped(self, samples: np.ndarray) -> bool:
+        """Looked for here, since taking the hum off would ripple a flat top and so hide it.
+
+        A stroke that only touches the limit has no flat top, but one of its neighbours has shown the limit.
+        """
+        rest = samples.item(0)
+        extreme = max(samples.max(), samples.min(), key=lambda value: abs(value - rest))
+        flat_top = condition(Stroke(samples, self.rate_hz)) is faults.CLIPPED
+        self._limits.append(extreme if flat_top else None)
+        return extreme in self._limits
