@@ -103,19 +103,26 @@ class Range(Guarded):
 
 @stream_request_body
 class Command(Guarded):
-    """The one way to change anything. Streamed, so that a body is kept only after the password is checked."""
+    """The one way to change anything. Streamed, so that a body without the password is never kept."""
 
     def prepare(self) -> None:
         super().prepare()
-        given = unquote(self.request.headers.get("Authorization", "").removeprefix("Bearer").strip())
-        self.services.access.check_password(given, self.request.remote_ip or "")
         self.request.connection.set_max_body_size(commands.MAX_COMMAND_BYTES)  # type: ignore[union-attr]
         self._chunks: list[bytes] = []
+        self._refusal: Refused | None = None
+        given = unquote(self.request.headers.get("Authorization", "").removeprefix("Bearer").strip())
+        try:
+            self.services.access.check_password(given, self.request.remote_ip or "")
+        except Refused as refusal:
+            self._refusal = refusal  # a browser hears no answer while it is still sending a model
 
     def data_received(self, chunk: bytes) -> None:
-        self._chunks.append(chunk)
+        if not self._refusal:
+            self._chunks.append(chunk)
 
     async def post(self) -> None:
+        if self._refusal:
+            raise self._refusal
         command = commands.Command.parse(commands.decode(b"".join(self._chunks)), via="screen")
         # Shielded: the agent still applies a command that the screen has stopped waiting for.
         pending = asyncio.shield(asyncio.wrap_future(self.services.handle.submit(command)))

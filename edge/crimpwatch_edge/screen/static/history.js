@@ -7,7 +7,7 @@ import { $, element, facts, ofKind, toast } from "./dom.js";
 import { agent } from "./live.js";
 import { CLASSES, WORDS, clock, contextName, day, defectName, number, reasons, t } from "./words.js";
 
-let rows = [];
+let rows = null; // while a search is under way
 let more = false;
 let pages = []; // the highest crimp number of each page after the first, down to the one shown
 let chosen = null;
@@ -18,7 +18,7 @@ const report = (error) => toast(error.message);
 
 function filters() {
   const values = Object.fromEntries(new FormData($("filters")));
-  for (const name of ["since", "until"]) values[name] &&= new Date(values[name]).getTime() / 1000;
+  for (const name of ["since", "until"]) values[name] &&= Math.max(0, new Date(values[name]).getTime() / 1000);
   return values;
 }
 
@@ -40,8 +40,8 @@ async function choose(row) {
 
 function turnTo(newPages) {
   pages = newPages;
-  chosen = null;
-  $("list").scrollTop = 0;
+  [rows, more, chosen] = [null, false, null];
+  showHistory();
   search().catch(report);
 }
 
@@ -58,8 +58,8 @@ export function openHistory() {
 }
 
 export function showHistory() {
-  $("rows").replaceChildren(...rows.map(tableRow));
-  $("no-rows").hidden = rows.length > 0;
+  $("rows").replaceChildren(...(rows ?? []).map(tableRow));
+  $("no-rows").hidden = rows?.length !== 0;
   $("newer").textContent = t(pages.length ? "Newer" : "Refresh");
   $("older").disabled = !more;
   $("label-one").disabled = $("label-range").disabled = !chosen;
@@ -151,6 +151,6 @@ $("export").onclick = () => {
   });
 };
 
-$("filters").onchange = () => turnTo([]);
+$("filters").oninput = () => turnTo([]);
 $("newer").onclick = () => turnTo(pages.slice(0, -1));
 $("older").onclick = () => turnTo([...pages, rows.at(-1).message.seq - 1]);

@@ -5,7 +5,7 @@ import { $, element, facts, ofKind } from "./dom.js";
 import { WORDS, clock, contextName, defectName, holdText, number, reasons, t } from "./words.js";
 
 /** The latest that the agent has said. */
-export const agent = { lost: true, status: null, crimp: null, recent: [], zones: {} };
+export const agent = { lost: true, status: null, crimp: null, countsAtCrimp: {}, recent: [], zones: {} };
 
 // Each state has a shape and a word besides its colour.
 const SIGNS = {
@@ -18,10 +18,11 @@ const SIGNS = {
   ready: "M26 14 84 50 26 86Z",
   lost: "M50 10V62M50 90v.1",
 };
-const ACKNOWLEDGED_BY_HAND = ["reject", "gap", "unclean_stop"];
+const REJECTS = ["nok", "undecided"];
+const NOT_FOR_ACKNOWLEDGING = ["unconfirmed", "teach_refused", "starting", "hang"];
 
 /** What the banner says. `ok` comes last: only when nothing else is the matter. */
-function banner({ lost, status, crimp }) {
+function banner({ lost, status, crimp, countsAtCrimp }) {
   if (lost) return { kind: "lost", headline: t("Not connected to the agent"), lines: [t("Do not trust this screen.")] };
   const message = crimp?.message.job === status.job && crimp.message.setup === status.setup ? crimp.message : null;
   const verdict = message && {
@@ -29,7 +30,7 @@ function banner({ lost, status, crimp }) {
     headline: message.defect ? defectName(message.defect) : "",
     lines: reasons(message),
   };
-  const rejected = ["nok", "undecided"].includes(message?.verdict);
+  const rejected = REJECTS.includes(message?.verdict);
   const [hold] = status.holds.filter(({ code }) => !["reject", "unconfirmed"].includes(code));
   const awaitsAcknowledgement = status.holds.find(({ code }) => code === "reject");
   if (hold) return { kind: "held", headline: "", lines: status.holds.map(holdText) };
@@ -42,11 +43,14 @@ function banner({ lost, status, crimp }) {
   if (status.reference === "teaching") {
     return { kind: "teach", headline: `${status.taught} / ${status.teach_crimps}`, lines: [t("Make good crimps, and check each one.")] };
   }
-  return message?.verdict === "ok" ? verdict : { kind: "ready", headline: t("Waiting for a crimp"), lines: [] };
+  if (message?.verdict !== "ok") return { kind: "ready", headline: t("Waiting for a crimp"), lines: [] };
+  // A verdict comes once it is on disk. If the disk is slow, the counts tell of a reject first.
+  const unseen = REJECTS.find((kind) => status.counts[kind] > (countsAtCrimp[kind] ?? 0));
+  return unseen ? { kind: unseen, lines: [] } : verdict;
 }
 
-function note({ holds, teach_warning, worn }, kind) {
-  if (kind !== "held" && holds.some(({ code }) => code === "reject")) return t("The press is held. Remove the part, then acknowledge.");
+function note({ holds, outputs, teach_warning, worn }, kind) {
+  if (outputs && kind !== "held" && holds.some(({ code }) => code === "reject")) return t("The press is held. Remove the part, then acknowledge.");
   if (teach_warning) return `${t("This teach-in is far from the last one:")} ${teach_warning}`;
   return worn ? t("The force has drifted to its limit. Check the tool, then teach again.") : "";
 }
@@ -54,6 +58,13 @@ function note({ holds, teach_warning, worn }, kind) {
 function lamp(id, name, state) {
   $(id).textContent = t(name);
   $(id).dataset.state = agent.lost ? "none" : state;
+}
+
+/** Fonts differ between panels, and the word must leave room for the reasons in each. */
+function widthInEms(word) {
+  const pen = new OffscreenCanvas(1, 1).getContext("2d");
+  pen.font = `bold 100px ${getComputedStyle($("word")).fontFamily}`;
+  return pen.measureText(word).width / 100;
 }
 
 let shown;
@@ -66,10 +77,10 @@ export function showStatus() {
   if (showing === shown) return;
   shown = showing;
 
-  const word = t(WORDS[kind]);
+  const word = t(kind === "held" && !status.outputs ? "FAULT" : WORDS[kind]);
   ofKind(kind, $("banner"));
   ofKind(kind, $("brief")).textContent = $("word").textContent = word;
-  $("word").className = word.length > 7 ? "long" : "";
+  $("word").style.setProperty("--ems", widthInEms(word));
   $("sign").setAttribute("d", SIGNS[kind]);
   $("headline").textContent = headline;
   $("reasons").replaceChildren(...lines.map((line) => element("div", {}, line)));
@@ -85,8 +96,7 @@ export function showStatus() {
   $("job").textContent = status.job;
   $("station").textContent = status.station;
   $("simulated").hidden = !status.simulated;
-  $("acknowledge").disabled = !status.holds.length;
-  $("acknowledge").classList.toggle("primary", status.holds.some(({ code }) => ACKNOWLEDGED_BY_HAND.includes(code)));
+  $("acknowledge").disabled = status.holds.every(({ code }) => NOT_FOR_ACKNOWLEDGING.includes(code));
   $("teach").classList.toggle("primary", status.reference === "refused");
   $("confirm").classList.toggle("primary", status.reference === "unconfirmed");
   $("confirm").disabled = ["teaching", "refused"].includes(status.reference);

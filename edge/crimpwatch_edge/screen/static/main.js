@@ -33,7 +33,10 @@ connect(
   (frame) => {
     Object.assign(agent, frame, { lost: false });
     if (frame.language) useLanguage(frame.language);
-    if ("crimp" in frame) showCrimp();
+    if ("crimp" in frame) {
+      agent.countsAtCrimp = frame.status.counts;
+      showCrimp();
+    }
     showStatus();
   },
   () => {

@@ -3,6 +3,7 @@
 /** By the English text. */
 export const TEXTS = {
   "OK": "合格",
+  "FAULT": "故障",
   "REJECT": "不合格",
   "NOT JUDGED": "无法判定",
   "TEACH": "学习",
@@ -132,6 +133,8 @@ export const REASONS = {
   "too_short": "采样点太少，请提高采样率",
   "too_long": "信号未回到零位，请检查压接机和传感器电缆",
   "gap": "采样数据丢失",
+  "no_stroke": "压接机已动作，但未检测到压力，请检查端子和传感器",
+  "unconfirmed": "学习结果尚未确认，请检查样件后确认",
   "noisy": "噪声或工频干扰过大，请检查传感器电缆及其屏蔽"
 };
 
@@ -164,6 +167,8 @@ export const FEATURES = {
   "work_loading": "峰值前的功",
   "peak_entry": "接触段最大力",
   "steepest_rise": "最大上升斜率",
+  "steepest_entry": "接触段最大斜率",
+  "peak_tilt": "峰顶倾斜度",
   "steepest_fall": "最大下降斜率",
   "roundness": "峰顶圆度",
   "fullness": "功与峰值力之比",
@@ -172,16 +177,19 @@ export const FEATURES = {
   "work_entry": "接触段的功",
   "share_entry": "接触段功的占比",
   "slope_entry": "接触段斜率",
+  "bend_entry": "接触段弯曲度",
   "force_early_entry": "接触段前半的力",
   "force_late_entry": "接触段后半的力",
   "work_forming": "成形段的功",
   "share_forming": "成形段功的占比",
   "slope_forming": "成形段斜率",
+  "bend_forming": "成形段弯曲度",
   "force_early_forming": "成形段前半的力",
   "force_late_forming": "成形段后半的力",
   "work_compaction": "压实段的功",
   "share_compaction": "压实段功的占比",
   "slope_compaction": "压实段斜率",
+  "bend_compaction": "压实段弯曲度",
   "force_early_compaction": "压实段前半的力",
   "force_late_compaction": "压实段后半的力",
   "work_peak": "峰值段的功",
