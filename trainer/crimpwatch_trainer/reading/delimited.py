@@ -16,7 +16,7 @@ from crimpwatch_trainer.reading.sheet import Sheet
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _HEAD_CHARACTERS = 100_000
 _TRIAL_LINES = 20
-_NUMBER_LIKE = re.compile(r'[\s"+\-\u2212]*[.,]?\d[\d\s.,eE+\-"]*')
+_NUMBER_LIKE = re.compile(r'[\s"+\-\u2212]*[.,]?\d[\d \xa0\u202f.,eE+\-"]*')
 
 
 def read_delimited(path: Path) -> Sheet:

@@ -86,7 +86,8 @@ def _read_array(path: Path) -> Sheet:
         array = np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError, OverflowError) as error:
         raise InputError(
-            f"{source}: this is no .npy array of numbers, or it is cut short. Save a plain array with numpy.save."
+            f"{source}: this is no .npy array of numbers, or it is cut short. "
+            "Save a plain array with numpy.save."
         ) from error
     if array.dtype.names and array.ndim == 1 and all(array[name].ndim == 1 for name in array.dtype.names):
         limits.check_shape(source, len(array), len(array.dtype.names))

@@ -35,7 +35,7 @@ def read_crimps(
     *,
     features: Sequence[str] | None = None,
 ) -> Crimps:
-    """The crimps in these files or folders. `features` are the columns of a table model that is to judge them."""
+    """The crimps in these files or folders. `features` are the columns that a table model asks for."""
     return read(paths, options, purpose, features=features).crimps
 
 
@@ -53,22 +53,17 @@ def read(
     if not given:
         raise InputError("no data is given. Name a file or a folder.")
     source = ", ".join(map(str, given[:3])) + (f" and {len(given) - 3} more" if len(given) > 3 else "")
-    files = [
-        (path, label, origin)
-        for origin in given
-        for path, label in (data_files(origin) if origin.is_dir() else [(origin, "")])
-    ]
+    files = data_files(given)
     parts: list[Part] = []
     owners: list[object] = []
     cells = 0
-    for path, label, origin in files:
+    for file in files:
         with np.errstate(all="ignore"):  # a file's infinities are reported by their place
-            part = read_part(path, options, purpose, features, in_folder=path != origin)
-        if label and part.labels is None:
-            part = replace(part, labels=np.full(len(part.rows), label, object))
-        parts.append(part)
-        # A file is a set-up, but the single crimps and the classes of a folder were made in one.
-        owners.append(origin if path != origin and (label or len(part.rows) == 1) else len(parts))
+            part = read_part(file.path, options, purpose, features, in_folder=file.folder is not None)
+        by_folder = bool(file.label) and part.labels is None
+        parts.append(replace(part, labels=np.full(len(part.rows), file.label, object)) if by_folder else part)
+        # A file is a set-up, but single crimps, and the classes of a folder, were made in one.
+        owners.append(file.folder if by_folder or len(part.rows) == 1 else len(parts))
         cells += part.size[0] * part.size[1]
         limits.check_shape(source, cells, 1)
         if progress and len(files) > 1:
@@ -106,7 +101,7 @@ def _join(source: str, parts: list[Part], owners: list[object]) -> Crimps:
     grouped = any(part.groups is not None for part in parts)
     return Crimps(
         source,
-        rows=np.concatenate([_like(parts[0], part) for part in parts]),
+        rows=np.concatenate([_like(parts[0], part) for part in parts]) if parts[1:] else parts[0].rows,
         setups=_renumbered(parts, owners, [part.setups for part in parts]),
         columns=parts[0].features,
         labels=joined([part.labels for part in parts], "", object),
@@ -135,13 +130,13 @@ def _like(first: Part, part: Part) -> np.ndarray:
 
 
 def _renumbered(parts: list[Part], owners: list[object], local: list[np.ndarray | None]) -> np.ndarray:
-    """Numbers from 0 across all files. A file with no numbers of its own shares one with its owner's others."""
+    """Numbers from 0 across all files. Those with no numbers of their own get one for each owner."""
     numbers: dict[object, int] = {}
     count, result = 0, []
     for part, owner, own in zip(parts, owners, local, strict=True):
         if own is not None:
             result.append(own + count)
-            count += own.max() + 1
+            count += own.max(initial=-1) + 1
         else:
             if owner not in numbers:
                 numbers[owner], count = count, count + 1

@@ -20,7 +20,7 @@ def label_key(label: str) -> str:
 
 
 def classify(source: str, labels: np.ndarray, good: str | None) -> tuple[np.ndarray, str | None, list[str]]:
-    """Each label in its class's commonest spelling, the good class if there is one, and notes for the user."""
+    """Each label in its class's commonest spelling, the good class if any, and notes for the user."""
     counts = Counter(labels.tolist())
     names: dict[str, str] = {}
     for label, _ in counts.most_common():

@@ -37,9 +37,11 @@ class Layout:
 
 def find_layout(rows: list[Row]) -> Layout | None:
     """The layout of a file that begins with these rows, none of them blank. None if it has no numbers."""
-    model = [row for row in rows[-_MODEL_ROWS:] if any(map(is_number, row))]
-    if not model:
+    counted = [(sum(map(is_number, row)), row) for row in rows[-_MODEL_ROWS:]]
+    most = max((count for count, _ in counted), default=0)
+    if not most:
         return None
+    model = [row for count, row in counted if 4 * count >= most]
     numeric = _usual([[c for c, cell in enumerate(row) if is_number(cell)] for row in model])
     filled = _usual([[c for c, cell in enumerate(row) if cell.strip()] for row in model])
     keyed = numeric[0] <= 1 and len(numeric) < _WIDE and (numeric[0] == 0 or filled[0] != 0)

@@ -41,14 +41,14 @@ def decimal_mark(source: str, rows: Sequence[tuple[int, list[str]]]) -> str:
         for number, column, cell in marked[mark]:
             if column in hundreds:
                 raise InputError(
-                    f"{source}, row {number}, column {column + 1}: the mark in {quoted(cell)} may be a decimal "
-                    "mark or a thousands separator. Save the file without thousands separators."
+                    f"{source}, row {number}, column {column + 1}: the mark in {quoted(cell)} may be a "
+                    "decimal mark or a thousands separator. Save the file without thousands separators."
                 )
     return mark
 
 
 class Parser:
-    """Turns blocks of cells into numbers. It remembers which columns held text, and takes the rest at once."""
+    """Turns blocks of cells into numbers. Columns that have held no text are taken all at once."""
 
     def __init__(self, mark: str) -> None:
         self._mark = mark
@@ -89,7 +89,9 @@ class Parser:
         return [parsed[cell][0] for cell in cells], [parsed[cell][1] for cell in cells]
 
     def _one(self, cell: str) -> tuple[float, str]:
+        # A cell typed with the other mark is a number too, unless that mark may separate thousands.
+        mark = self._mark if _GROUPED.fullmatch(cell) or not is_number(cell) else ".,"["," in cell]
         if "_" not in cell:
             with suppress(ValueError):
-                return float(cell.translate(_TO_PYTHON[self._mark])), ""
+                return float(cell.translate(_TO_PYTHON[mark])), ""
         return math.nan, cell.strip()

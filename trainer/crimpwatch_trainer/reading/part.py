@@ -25,6 +25,8 @@ from crimpwatch_trainer.reading.words import folded, listed, quoted
 
 _MISSING = frozenset({"?", "na", "n/a", "#n/a", "null", "none", "-"})
 _FASTEST_PRESS_HZ = 20
+"""Rows that follow each other faster than this are samples, and not crimps."""
+_MOST_CHANNELS = 64
 _LARGEST = 1e30
 """Trees compare in float32, which ends not far above."""
 _EDGE_COLUMNS = 3
@@ -60,42 +62,62 @@ def read_part(
     sheet = read_sheet(path)
     wants_table = options.table or features is not None or purpose is Purpose.SELECT
     if not wants_table and (timebase := _as_recording(sheet, options)):
-        recording = read_recording(sheet, timebase, options, purpose, one_crimp=in_folder)
-        for flag in ("setup", "group"):
-            if getattr(options, flag) is not None and purpose is Purpose.TRAIN:
-                raise InputError(f"{path}: a recording has no column for --{flag}. Each file is one set-up.")
-        return Part(
-            *(sheet.source, sheet.format, "recording", (len(sheet), len(sheet.used))),
-            rows=_objects(recording.strokes),
-            row_numbers=sheet.row_numbers[[start for start, _ in recording.spans]],
-            roles={"time": [sheet.names[column] for column in timebase.columns]},
-            recording=recording,
-            notes=sheet.notes,
-        )
+        return _from_recording(sheet, timebase, options, purpose, one_crimp=in_folder)
     roles = find_roles(sheet, options, purpose, features)
     if roles.is_table and not wants_table and purpose is not Purpose.INSPECT:
         raise InputError(
-            f"{path}: the {len(roles.values)} columns of numbers do not make a curve. If they are features, add "
-            "--table (a model trained on curves cannot judge them); if they are channels, add --channel NAME."
+            f"{path}: the {len(roles.values)} columns of numbers do not make a curve. If they are features, "
+            "add --table; if they are channels of a recording, add --channel NAME."
         )
     return _from_rows(sheet, roles, purpose)
 
 
 def _as_recording(sheet: Sheet, options: DataOptions) -> Timebase | None:
     """The time base, if each row is one sample."""
-    if options.label is not None or not sheet.numeric:
-        return None
-    asked = options.channel is not None or options.sample_rate is not None
-    if len(sheet.numeric) >= min(len(sheet), 4 * SHORTEST_CURVE):
-        return None
-    if (label := named_label(sheet)) is not None and sheet.keys[label] not in ("y", "status") and not asked:
+    if not 0 < len(sheet.numeric) < min(len(sheet), _MOST_CHANNELS):
         return None
     timebase = find_timebase(sheet)
-    channels = len(set(sheet.numeric) - set(timebase.columns))
-    fast = (timebase.rate_hz or 0) > _FASTEST_PRESS_HZ
-    if fast or channels <= 1 or ((asked or timebase.rate_hz) and channels < SHORTEST_CURVE):
+    if (timebase.rate_hz or 0) > _FASTEST_PRESS_HZ or options.channel is not None:
         return timebase
-    return None
+    channels = len(set(sheet.numeric) - set(timebase.columns))
+    if options.sample_rate is not None:
+        return timebase if channels < SHORTEST_CURVE else None
+    if options.label is not None or named_label(sheet) is not None:
+        return None
+    return timebase if channels <= 1 or (timebase.rate_hz and channels < SHORTEST_CURVE) else None
+
+
+def _from_recording(
+    sheet: Sheet, timebase: Timebase, options: DataOptions, purpose: Purpose, *, one_crimp: bool
+) -> Part:
+    """Where a recording has a label, a set-up or a group for each sample, a stroke takes its middle's."""
+    ignored = [sheet.find(name, "--ignore") for name in options.ignore]
+    label, setup, group = (
+        None if (name := getattr(options, role)) is None else sheet.find(name, f"--{role}")
+        for role in ("label", "setup", "group")
+    )
+    if label is None and (label := named_label(sheet, ignored)) is not None:
+        # A logger's own status, or a channel called y, is no class.
+        label = None if sheet.keys[label] in ("y", "status") else label
+    taken = {*timebase.columns, *ignored, label, setup, group}
+    channels = [column for column in sheet.numeric if column not in taken]
+    recording = read_recording(sheet, timebase, channels, options, purpose, one_crimp=one_crimp)
+    middles = sheet.take([(start + stop) // 2 for start, stop in recording.spans])
+    return Part(
+        *(sheet.source, sheet.format, "recording", (len(sheet), len({*sheet.numeric, *taken} - {None}))),
+        rows=_objects(recording.strokes),
+        row_numbers=sheet.row_numbers[[start for start, _ in recording.spans]],
+        roles=_names(sheet, time=timebase.columns, label=[label], setup=[setup], group=[group]),
+        labels=None if label is None else middles.cells(label),
+        setups=_numbered(middles, setup, "set-up"),
+        groups=_numbered(middles, group, "group"),
+        recording=recording,
+        notes=sheet.notes,
+    )
+
+
+def _names(sheet: Sheet, **roles: Sequence[int | None]) -> dict[str, list[str]]:
+    return {role: [sheet.names[c] for c in columns if c is not None] for role, columns in roles.items()}
 
 
 def _from_rows(sheet: Sheet, roles: Roles, purpose: Purpose) -> Part:
@@ -123,18 +145,21 @@ def _from_rows(sheet: Sheet, roles: Roles, purpose: Purpose) -> Part:
     edges = (
         [] if roles.is_table or sheet.header else roles.values[:_EDGE_COLUMNS] + roles.values[-_EDGE_COLUMNS:]
     )
-    named = {
-        "features" if roles.is_table else "samples": roles.values,
-        **{role: [getattr(roles, role)] for role in ("label", "setup", "group")},
-        "ignored": roles.ignored,
-        "left out": roles.extras,
-    }
+    names = _names(
+        sheet,
+        **{"features" if roles.is_table else "samples": roles.values},
+        label=[roles.label],
+        setup=[roles.setup],
+        group=[roles.group],
+        ignored=roles.ignored,
+        unused=roles.extras,
+    )
     return Part(
         *(sheet.source, sheet.format, "table" if roles.is_table else "curves", (len(sheet), len(sheet.used))),
         rows=rows,
         row_numbers=sheet.row_numbers,
         features=tuple(sheet.names[column] for column in roles.values) if roles.is_table else None,
-        roles={role: [sheet.names[c] for c in columns if c is not None] for role, columns in named.items()},
+        roles=names,
         labels=None if roles.label is None else sheet.cells(roles.label),
         setups=_numbered(sheet, roles.setup, "set-up"),
         groups=_numbered(sheet, roles.group, "group"),
@@ -184,7 +209,7 @@ def _numbered(sheet: Sheet, column: int | None, what: str) -> np.ndarray | None:
         )
     numbers: dict[str, int] = {}
     number_of = {cell: numbers.setdefault(label_key(cell), len(numbers)) for cell in dict.fromkeys(cells)}
-    return np.array([number_of[cell] for cell in cells])
+    return np.array([number_of[cell] for cell in cells], dtype=int)
 
 
 def _is_one_of(sheet: Sheet, column: int, words: set[str]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A continuous recording, one sample a row, and the strokes in it."""
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 
@@ -32,11 +33,15 @@ class Recording:
 
 
 def read_recording(
-    sheet: Sheet, timebase: Timebase, options: DataOptions, purpose: Purpose, *, one_crimp: bool
+    sheet: Sheet,
+    timebase: Timebase,
+    channels: list[int],
+    options: DataOptions,
+    purpose: Purpose,
+    *,
+    one_crimp: bool,
 ) -> Recording:
     """With `one_crimp`, a file in which no strokes can be told apart is one stroke, fit or not."""
-    taken = {*timebase.columns, *(sheet.find(name, "--ignore") for name in options.ignore)}
-    channels = [column for column in sheet.numeric if column not in taken]
     column = _channel(sheet, channels, options, purpose)
     sheet.require_numbers([column, *(c for c in timebase.columns if c in sheet.numeric)])
     samples = sheet.numbers[:, column] * (unit_scale(sheet, column, VOLTS) or 1)
@@ -46,7 +51,7 @@ def read_recording(
     rate = options.sample_rate or timebase.rate_hz
 
     strokes, spans = [], []
-    for first, end in zip(edges, edges[1:], strict=False):
+    for first, end in itertools.pairwise(edges):
         for stroke, start, stop in _cut(samples[first:end], rate, keep=one_crimp and len(edges) == 2):
             strokes.append(stroke)
             spans.append((first + start, first + stop))
@@ -56,7 +61,8 @@ def read_recording(
             raise InputError(f"{sheet.source}: the recording does not state its rate. Give --sample-rate HZ.")
         raise InputError(
             f"{sheet.source}: no stroke is found in channel {quoted(name)}, {len(samples) / rate:.3g} s at "
-            f"{rate:,.10g} Hz. Look at it with `crimpwatch inspect --plot`, then check --channel and --sample-rate."
+            f"{rate:,.10g} Hz. Look at it with `crimpwatch inspect --plot`, "
+            "then check --channel and --sample-rate."
         )
     return Recording(samples, rate, name, [sheet.names[c] for c in channels], strokes, spans)
 
@@ -90,16 +96,17 @@ def _cut(samples: np.ndarray, rate_hz: float | None, *, keep: bool) -> list[tupl
         return found
     # A scope that triggered on the stroke leaves too little rest before it for a second trigger.
     whole = Stroke(samples, rate_hz)
-    if keep or (isinstance(condition(whole), Trace) and (rate_hz or _is_one_hump(samples))):
+    if keep or (isinstance(condition(whole), Trace) and _is_one_hump(samples)):
         return [(whole, 0, len(samples))]
     return found
 
 
 def _is_one_hump(samples: np.ndarray) -> bool:
-    """False for many strokes in a row, whose high parts fill little of the time from the first to the last."""
-    force = np.abs(samples - samples[0])
-    high = np.flatnonzero(force > 0.5 * force.max())
-    return 2 * len(high) > high[-1] - high[0]
+    """False for many strokes in a row, which fill little of the time from the first to the last."""
+    force = np.abs(samples - np.median(samples[:5]))
+    high = np.flatnonzero(force >= 0.5 * force.max())
+    first, last = np.percentile(high, [10, 90])  # so that a spike far off does not count
+    return bool(2 * len(high) > last - first)
 
 
 def _triggered(samples: np.ndarray, rate_hz: float) -> list[tuple[Stroke, int, int]]:

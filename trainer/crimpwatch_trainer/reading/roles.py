@@ -1,7 +1,7 @@
 """What each column of a sheet is for, and so whether its rows are curves, features or samples."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -67,7 +67,7 @@ def find_roles(sheet: Sheet, options: DataOptions, purpose: Purpose, features: S
             sheet.keys.index(name) if name in sheet.keys and sheet.keys.index(name) not in ignored else None
         )
 
-    ignored = [sheet.find(name, "--ignore") for name in options.ignore]
+    ignored = [] if features else [sheet.find(name, "--ignore") for name in options.ignore]
     label_source, simulated = known("label source"), known("simulated")
     if label_source is not None:
         ignored += [column for column in map(known, _EXPORTED) if column is not None]
@@ -86,10 +86,15 @@ def find_roles(sheet: Sheet, options: DataOptions, purpose: Purpose, features: S
     values = wanted or [column for column in free if column in numeric]
     is_table = options.table or features is not None or purpose is Purpose.SELECT
     if not is_table:
-        if series := _series(sheet, free):
-            values = series
-        else:
-            is_table = not _are_curves(sheet.numbers[:200, values])
+        series = _series(sheet, free)
+        values = series or values
+        if not _are_curves(sheet.numbers[:200, values]):
+            if (series or not sheet.header) and _are_strokes(sheet.numbers[:100_000, values[:20]].T):
+                raise InputError(
+                    f"{sheet.source}: the curves run down the columns. Transpose the file to one "
+                    "crimp a row, or read one column with --channel."
+                )
+            is_table = not series
     if not values:
         raise InputError(f"{sheet.source}: no column of numbers is left to read. Check --ignore and --label.")
     extras = sorted(set(free) - set(values))
@@ -114,11 +119,10 @@ def require_distinct_names(sheet: Sheet, columns: list[int]) -> None:
                 f"{sheet.place(row, column)}: the row has more cells than the header has names. "
                 "Name the column, or quote the cell that holds a separator."
             )
-    names = sheet.names
-    if len(set(names)) < len(names):
-        for name in (names[column] for column in columns):
-            if names.count(name) > 1:
-                raise InputError(f"{sheet.source}: two columns are called {quoted(name)}. Rename one.")
+    counts = Counter(sheet.names)
+    for name in (sheet.names[column] for column in columns):
+        if counts[name] > 1:
+            raise InputError(f"{sheet.source}: two columns are called {quoted(name)}. Rename one.")
 
 
 def _has_classes(sheet: Sheet, column: int, most: int) -> bool:
@@ -128,7 +132,7 @@ def _has_classes(sheet: Sheet, column: int, most: int) -> bool:
 
 
 def _unnamed_label(sheet: Sheet, free: list[int], options: DataOptions, purpose: Purpose) -> int | None:
-    """Without a header: a column of text that holds a word for good, or a last column of a few whole numbers."""
+    """Without a header: a column with a word for good, or a last column of a few whole numbers."""
     if len(free) < 2:
         return None
     if not sheet.header:
@@ -171,4 +175,12 @@ def _are_curves(rows: np.ndarray) -> bool:
         return False
     ranks = np.nan_to_num(rows).argsort(axis=1, kind="stable").argsort(axis=1)
     # Ranks, so that one huge counter or spike does not count. In random order they step by a third.
-    return bool(np.median(np.abs(np.diff(ranks)).mean(axis=1)) < 0.2 * rows.shape[1])
+    return bool(np.median(np.abs(np.diff(ranks)).mean(axis=1)) < 0.2 * rows.shape[1]) or _are_strokes(rows)
+
+
+def _are_strokes(rows: np.ndarray) -> bool:
+    """True where the steps are small beside the whole swing, however long and noisy the rest around it."""
+    if rows.shape[1] < SHORTEST_CURVE or not len(rows):
+        return False
+    inner = np.nan_to_num(rows[:, 3:-3])
+    return bool(np.mean(np.diff(inner).var(axis=1) < 0.2 * inner.var(axis=1)) > 0.5)

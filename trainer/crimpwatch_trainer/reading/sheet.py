@@ -1,12 +1,19 @@
 """A file's cells, whatever its format, before anything is known of crimps."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.reading.words import listed, name_key, quoted
+
+# 1,234.5 and (12) and 3.2 V are numbers written another way; a date or a lot such as 77A is none.
+_WRITTEN_NUMBER = re.compile(
+    r"(?!\d\d?\.\d\d?\.\d)[(+\-\u2212]?\d[\d.,'\s\uff0e]{0,30}([eE][-+]?\d+)?([)%-]|(?<=\s)[^\W\d]{1,3}|[mkµ]?[VNs])?"
+)
+_CELLS_TRIED = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +48,18 @@ class Sheet:
 
     @cached_property
     def numeric(self) -> list[int]:
-        """The columns with more numbers than text."""
-        return [
-            column
-            for column, count in enumerate(self._number_counts)
-            if count and (column not in self.text or count >= np.count_nonzero(self.text[column]))
-        ]
+        """The columns that are meant to hold numbers. Any text in them is a mistake, to be reported."""
+
+        def is_numeric(column: int, count: int) -> bool:
+            if column not in self.text:
+                return count > 0
+            words = self.text[column][self.text[column] != ""]
+            tried = words[:_CELLS_TRIED]
+            return count >= len(words) or 2 * sum(bool(_WRITTEN_NUMBER.fullmatch(w)) for w in tried) > len(
+                tried
+            )
+
+        return [column for column, count in enumerate(self._number_counts) if is_numeric(column, count)]
 
     @cached_property
     def used(self) -> list[int]:
@@ -60,6 +73,10 @@ class Sheet:
     @cached_property
     def _number_counts(self) -> list[int]:
         return (len(self) - np.isnan(self.numbers).sum(axis=0)).tolist()
+
+    def take(self, rows: list[int]) -> "Sheet":
+        text = {column: cells[rows] for column, cells in self.text.items()}
+        return replace(self, numbers=self.numbers[rows], row_numbers=self.row_numbers[rows], text=text)
 
     def is_named(self, column: int) -> bool:
         return column < len(self.header) and bool(self.header[column])
@@ -101,10 +118,8 @@ class Sheet:
             row, column = min(found)
             cell = self.text[column][row]
             cure = "Correct the cell or delete the row."
-            if any(map(str.isdigit, cell)):
-                cure = (
-                    "Write it as plain digits, with the file's one decimal mark and no thousands separator."
-                )
+            if _WRITTEN_NUMBER.fullmatch(cell):
+                cure = "Save it without thousands separators, brackets or units, or --ignore the column."
             raise InputError(f"{self.place(row, column)}: {quoted(cell)} is not a number. {cure}")
 
 

@@ -15,7 +15,8 @@ SECONDS, VOLTS = "s|secs?|seconds?", "v|volts?"
 
 _TIME_NAME = re.compile(r"time|zeit|temps|tiempo|时间|second|elapsed|^t\b|^x([ -](axis|value))?\b")
 _INTERVAL = re.compile(
-    r"((sampl(e|ing)|time|x|scan) ?)?(interval|increment|period)|(time|x) ?(step|inc)|tinc|delta ?[xt]|dt|hresolution"
+    r"((sampl(e|ing)|time|x|scan) ?)?(interval|increment|period)"
+    r"|(time|x) ?(step|inc)|tinc|delta ?[xt]|dt|hresolution"
 )
 _RATE = re.compile(r"((actual )?(sampl(e|ing)|scan|acquisition) ?)(rate|freq(uency)?)|rate|fs|采样率")
 _QUANTITY = re.compile(r"(?:ch\w*: ?)?(\+?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?) ?(\S*)")

@@ -1,0 +1,254 @@
+import csv
+import tracemalloc
+import zipfile
+from collections import Counter
+
+import numpy as np
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from crimpwatch_shared.errors import InputError
+from crimpwatch_trainer.reading import DataOptions, Purpose, description, limits, read, read_crimps
+from tests.trainer.crimp_files import CURVES, LABELS, NAMES, rows, samples, save
+
+TABLE = DataOptions(table=True)
+
+
+def decimal_commas(table):
+    return [[cell.replace(".", ",") for cell in row] for row in table]
+
+
+HABITS = {
+    "plain": (lambda t: t, {}),
+    "byte-order mark": (lambda t: t, {"encoding": "utf-8-sig"}),
+    "old Mac line ends": (lambda t: t, {"lineterminator": "\r"}),
+    "tabs": (lambda t: t, {"delimiter": "\t"}),
+    "spaces": (lambda t: t, {"delimiter": " "}),
+    "all quoted": (lambda t: t, {"quoting": csv.QUOTE_ALL}),
+    "semicolons and decimal commas": (decimal_commas, {"delimiter": ";"}),
+    "quoted decimal commas": (decimal_commas, {}),
+    "title": (lambda t: [["Press 4"], ["Exported", "2027"], [], *t], {}),
+    "units": (lambda t: [t[0], ["V"] * len(NAMES) + [""], *t[1:]], {}),
+    "blank rows": (lambda t: [*t[:5], [], [""] * 9, *t[5:], ["  "]], {}),
+    "footer": (lambda t: [*t, ["End of export"]], {}),
+    "trailing separator": (lambda t: [[*row, ""] for row in t], {}),
+    "reversed columns": (lambda t: [row[::-1] for row in t], {}),
+    "a column of notes": (lambda t: [[*row, 'a, "b"\nc' if i else "notes"] for i, row in enumerate(t)], {}),
+    "no header": (lambda t: t[1:], {}),
+    "numbered header": (lambda t: [[*map(str, range(len(NAMES))), "Class"], *t[1:]], {}),
+    "repeated header": (lambda t: [*t[:20], t[0], *t[20:]], {}),
+    "typographic minus": (lambda t: [[c.replace("-", "\u2212") for c in row] for row in t], {}),
+    "untidy labels": (lambda t: [*t[:2], [*t[2][:-1], "OK "], [*t[3][:-1], " Ok"], *t[4:]], {}),
+}
+
+
+def assert_all_read(crimps):
+    np.testing.assert_array_equal(samples(crimps), CURVES)
+    assert crimps.labels.tolist() == LABELS.tolist()
+    assert crimps.good == "ok"
+
+
+@pytest.mark.parametrize("habit", HABITS)
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, habit):
+    change, dialect = HABITS[habit]
+    assert_all_read(read_crimps(save(tmp_path / "crimps.CSV", change(rows()), **dialect)))
+
+
+@pytest.mark.parametrize("padded", [True, False])
+def test_curves_may_differ_in_length(tmp_path, padded):
+    header, *body = rows()
+    body = [[*row[: 200 - i], *[""] * i * padded, row[-1]] for i, row in enumerate(body)]
+    crimps = read_crimps(save(tmp_path / "a.csv", [header, *body]))
+    assert [s.samples.tolist() for s in crimps.rows] == [c[: 200 - i] for i, c in enumerate(CURVES.tolist())]
+    assert crimps.labels.tolist() == LABELS.tolist()
+
+
+def test_a_workbook_is_read_from_the_sheet_with_the_data(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Crimps", 40])
+    sheet = book.create_sheet("Data")
+    for row in [["Shift 2"], [], rows()[0], *([*map(float, row[:-1]), row[-1]] for row in rows()[1:])]:
+        sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert_all_read(read_crimps(tmp_path / "a.xlsx"))
+
+
+@pytest.mark.parametrize("columns", [dict(zip(NAMES, CURVES.T, strict=True)), {"force": CURVES.tolist()}])
+def test_parquet_holds_a_column_a_sample_or_a_list_a_crimp(tmp_path, columns):
+    pq.write_table(pa.table(columns | {"label": LABELS}), tmp_path / "a.parquet", row_group_size=7)
+    assert_all_read(read_crimps(tmp_path / "a.parquet"))
+
+
+def test_an_array_of_strokes_in_long_noisy_windows_is_curves(tmp_path):
+    curves = np.pad(CURVES, [(0, 0), (900, 900)]) + np.random.default_rng(0).normal(0, 0.01, (40, 2000))
+    np.save(tmp_path / "a.npy", curves)
+    crimps = read_crimps(tmp_path / "a.npy")
+    np.testing.assert_array_equal(samples(crimps), curves)
+    assert crimps.labels is None
+
+
+@pytest.mark.parametrize("glob", [False, True])
+def test_a_folder_gives_classes_by_sub_folder_and_order_by_name(tmp_path, glob):
+    for index, (curve, label) in enumerate(zip(CURVES, LABELS, strict=True)):
+        timed = [["Time (ms)", "Force"], *([i / 2, value] for i, value in enumerate(curve))]
+        table = (timed, [["Rate", 2000], curve], curve[:, None])[index % 3]
+        save(tmp_path / label / f"crimp{index}.csv", table)
+    (tmp_path / "ok" / "._crimp0.csv").write_bytes(b"\xff")
+    (tmp_path / "README.txt").write_text("Press 4")
+    crimps = read_crimps(sorted(p for p in tmp_path.iterdir() if p.is_dir()) if glob else tmp_path)
+    assert_all_read(crimps)
+    assert not crimps.setups.any()
+
+
+def test_files_and_the_values_of_a_column_are_setups(tmp_path):
+    first = save(tmp_path / "a.csv", [["lot", "x", "label"], ["B", 1, "ok"], ["A", 2, "ok"], ["b ", 3, "ok"]])
+    second = save(tmp_path / "b.csv", [["label", "X", "Lot"], ["OK", 4, "B"], ["bad", 5, "B"]])
+    crimps = read_crimps([first, second], DataOptions(table=True, setup="lot"))
+    assert crimps.setups.tolist() == [0, 1, 0, 2, 2]
+    assert crimps.rows.ravel().tolist() == [1, 2, 3, 4, 5]
+    assert read_crimps([first, second], TABLE).setups.tolist() == [0, 0, 0, 1, 1]
+
+
+def test_the_agents_export_needs_no_flags(tmp_path):
+    header = ["seq", "time", "job", "setup", "verdict", "label", "label_source", "simulated", *NAMES]
+    heads = [("teach", "ok", "monitor"), ("nok", "'=cut", "person"), ("nok", "", "")]
+    body = [[i, "2027-01-01T08:00:00Z", "j", 7, *head, "true", *CURVES[i]] for i, head in enumerate(heads)]
+    crimps = read_crimps(save(tmp_path / "a.csv", [header, *body]))
+    assert crimps.labels.tolist() == ["ok", "=cut", ""]
+    assert crimps.presumed.tolist() == [True, False, False]
+    assert crimps.simulated and not crimps.extra_columns
+    assert any("1 crimps are presumed good" in line for line in description.caveats(crimps))
+
+
+def test_select_takes_missing_values_and_the_last_column_as_the_class(tmp_path):
+    path = save(tmp_path / "a.csv", [["a", "b", "kind"], [1.5, "?", 1], ["", 2, 2.0], ["NaN", 3, "1.0"]])
+    crimps = read_crimps(path, purpose=Purpose.SELECT)
+    np.testing.assert_array_equal(crimps.rows, [[1.5, np.nan], [np.nan, 2], [np.nan, 3]])
+    assert crimps.labels.tolist() == ["1", "2", "1"]
+
+
+def with_cell(row, column, cell):
+    table = rows()
+    table[row][column] = cell
+    return table
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (with_cell(30, 16, "n/a"), 'a.csv, row 31, column "s17": "n/a" is not a number'),
+        (with_cell(1, 0, "n/a"), 'row 2, column "s1"'),
+        (with_cell(3, 4, "1_0"), 'row 4, column "s5": "1_0"'),
+        (with_cell(3, 4, ""), 'row 4, column "s5": the cell has no value'),
+        (with_cell(3, 4, "1e300"), "out of range"),
+        (with_cell(40, 200, "Total"), "row of totals"),
+        ([[*row[:-1], "red" if i else "label"] for i, row in enumerate(rows())], "no good crimps.*--good"),
+        (rows()[:1], "no rows of numbers"),
+        ([], "is empty"),
+        (CURVES.T, "Transpose"),
+        ([["a", "b", "c", "label"], [1, 5, 2, "ok"], [4, 2, 9, "ok"]], "add --table"),
+    ],
+)
+def test_a_flaw_is_named_with_its_place(tmp_path, table, message):
+    with pytest.raises(InputError, match=message):
+        read_crimps(save(tmp_path / "a.csv", table))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (b'a,b\n987,1\n"1,053",2\n', "thousands separator"),
+        (b"a;b\n1.053;2,5\n7;3,25\n", "thousands separator"),
+        (b"a,b\n(1.5),1\n(2.5),2\n", 'column "a".*brackets'),
+        (b"a,b\n1,2\n3,4,5\n", "row 3.*more cells than the header"),
+        (b"a,a\n1,2\n3,4\n", 'two columns are called "a"'),
+        (b'a,b,c\n1,2,"x\n3,4,y\n5,6,z\n', "row 2: a quote is never closed"),
+        ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_an_ambiguous_table_is_refused(tmp_path, text, message):
+    (tmp_path / "a.csv").write_bytes(text)
+    with pytest.raises(InputError, match=message):
+        read_crimps(tmp_path / "a.csv", TABLE)
+
+
+def test_a_crimp_with_a_hole_is_kept_for_judging(tmp_path):
+    reading = read(save(tmp_path / "a.csv", with_cell(3, 4, "")), purpose=Purpose.JUDGE)
+    assert np.argwhere(np.isnan(samples(reading.crimps))).tolist() == [[2, 4]]
+    assert "row 4" in reading.notes[0]
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".npy", ".parquet"])
+@pytest.mark.parametrize("content", [b"", b"1,2,3\n"])
+def test_a_damaged_file_is_named(tmp_path, suffix, content):
+    (tmp_path / f"a{suffix}").write_bytes(content)
+    with pytest.raises(InputError, match=f"a{suffix}: this is no"):
+        read_crimps(tmp_path / f"a{suffix}")
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "a.csv").open("wb") as file:
+        file.truncate(limits.MAX_BYTES + 1)
+    with pytest.raises(InputError, match="past the limit of 2 GB"):
+        read_crimps(tmp_path / "a.csv")
+
+
+def test_packed_files_are_limited_by_their_unpacked_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(limits, "MAX_CELLS", 100_000)
+    with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/worksheets/sheet1.xml", " " * 200_000)
+    pq.write_table(pa.table({"force": np.zeros(200_000)}), tmp_path / "a.parquet")
+    with pytest.raises(InputError, match="when unpacked is past the limit"):
+        read_crimps(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="past the limit of 100,000 cells"):
+        read_crimps(tmp_path / "a.parquet")
+
+
+def test_a_long_file_is_read_whole_without_holding_its_text(tmp_path):
+    header, *body = rows()
+    path = save(tmp_path / "a.csv", [header, *body * 150])
+    tracemalloc.start()
+    crimps = read_crimps(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(samples(crimps), np.tile(CURVES, (150, 1)))
+    assert peak < 40 * 150 * CURVES.size  # a cell kept as a string takes over 60 bytes
+
+
+CELLS = st.sampled_from(
+    ["1", "2.5", "-3", "0,5", "", "ok", "time", "label", "nan", "inf", "1e999", '"', "1:02:03"]
+)
+
+
+@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.lists(CELLS, max_size=4), max_size=12), st.sampled_from(",;\t "), st.sampled_from(Purpose))
+def test_any_text_is_read_or_refused_in_one_line(tmp_path, table, separator, purpose):
+    (tmp_path / "a.csv").write_text("\n".join(map(separator.join, table)))
+    try:
+        reading = read(tmp_path / "a.csv", purpose=purpose)
+    except InputError as error:
+        assert "a.csv" in str(error) and "\n" not in str(error)
+    else:
+        assert description.describe(reading)["crimps"] <= len(table)
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "features", "classes"),
+    [("wine", 178, 13, 3), ("congress", 434, 16, 2), ("sonar", 208, 60, 2), ("arrhythmia", 452, 279, 13)],
+)
+def test_tables_without_a_header(data, name, count, features, classes):
+    crimps = read_crimps(data / "uci" / f"{name}.csv", purpose=Purpose.SELECT)
+    assert crimps.rows.shape == (count, features)
+    assert len(set(crimps.labels)) == classes
+
+
+def test_real_curves_need_no_flags(data):
+    crimps = read_crimps(data / "song" / "production-day.csv")
+    assert samples(crimps).shape == (1519, 200)
+    assert Counter(crimps.labels) == {"g": 1499, "b": 20}
+    assert crimps.good == "g"

@@ -1,0 +1,136 @@
+"""Recordings in the layouts that scopes and loggers save. The samples are simulated."""
+
+import numpy as np
+import pytest
+
+from crimpwatch_shared.errors import InputError
+from crimpwatch_shared.playback import play
+from crimpwatch_trainer.reading import DataOptions, Purpose, read
+from tests.trainer.crimp_files import CURVES
+
+RATE = 2000
+VOLTS = np.concatenate(list(play(CURVES[:3], RATE))).astype(float).round(4)
+BESIDE = [
+    "Record Length,6000,Points",
+    "Sample Interval,5e-4,s",
+    "Trigger Point,3000,Samples",
+    ",,",
+    "Source,CH1,",
+]
+
+# The lines above the data, and the line for sample `i` at `t` seconds with `v` volts.
+LAYOUTS = {
+    "settings above": (
+        "Model,MSO2024B\nFirmware,1.56\n\nSample Interval,0.0005\nRecord Length,6000\nLabel,\nTIME,CH1",
+        lambda i, t, v: f"{t - 1.5:.4e},{v}",
+    ),
+    "settings beside": ("", lambda i, t, v: f"{BESIDE[i] if i < len(BESIDE) else ',,'},  {t:.9f},  {v},"),
+    "numbered channels": ("x-axis,1\nsecond,Volt", lambda i, t, v: f"{t:+.6E},{v:+.6E}"),
+    "units for names": (
+        "Record Length,Analog:6000\nSample Rate,2000.0\nHorizontal Scale, 0.2000\nSecond,Volt",
+        lambda i, t, v: f"{t:.8f},{v}",
+    ),
+    "ms and mV, decimal comma": (
+        "Zeit;Kanal A\n(ms);(mV)\n",
+        lambda i, t, v: f"{t * 1000:.8f};{v * 1000:.8f}".replace(".", ","),
+    ),
+    "a table of segments": (
+        "SCOPE,30152,Waveform\nSegments,1,SegmentSize,6000\nSegment,TrigTime,TimeSinceSegment1\n"
+        "#1,28-Dec-2026 13:34:10,0\nTime,Ampl",
+        lambda i, t, v: f"{t:g},{v}",
+    ),
+    "start and increment": (
+        "X,CH1,Start,Increment,\nSequence,Volt,-1.5,5.0e-04",
+        lambda i, t, v: f"{i},{v},",
+    ),
+    "a setting for each channel": (
+        '"Model","DL"\n"TraceName","CH1"\n"BlockSize",6000\n"HResolution",5.0E-04\n"HUnit","s"\n',
+        lambda i, t, v: f",{v}",
+    ),
+    "two headers and tabs": (
+        "Measurement\t\nWriter_Version\t2\n***End_of_Header***\t\n\nChannels\t1\t\nSamples\t6000\t\n"
+        "X0\t0,0E+0\t\nDelta_X\t0,000500\t\n***End_of_Header***\t\t\nX_Value\tVoltage\tComment",
+        lambda i, t, v: f"{t:.6f}\t{v}".replace(".", ","),
+    ),
+    "clock times": (
+        '"Channel Count: 1"\n"Sample","Date/Time","AI0 (V)"',
+        lambda i, t, v: f'"{i + 1}","1/2/2027 8:15:{t + 10:07.4f} AM","{v}"',
+    ),
+    "a rate in words": ("# Sample rate: 2 kHz\n# Range: 10 V", lambda i, t, v: f"{v}"),
+    "an interval with a unit": (
+        "Memory Length,6000,\nSampling Period,500us,\nWaveform Data,",
+        lambda i, t, v: f"{v},",
+    ),
+    "a counter and an interval in ms": (
+        "Time interval (ms):,0.5\n\nindex,CH1_Voltage(mV)",
+        lambda i, t, v: f"{i},{v * 1000}",
+    ),
+    "coarse times": ("t [s],U [V]", lambda i, t, v: f"{t:.3f},{v}"),
+    "microseconds": ("time_us,force", lambda i, t, v: f"{i * 500},{v}"),
+    "no header": ("", lambda i, t, v: f"  {t:.6e}  {v:.6e}"),
+}
+
+
+def record(tmp_path, head, line, volts=VOLTS):
+    path = tmp_path / "scope.csv"
+    path.write_text("\n".join([head, *(line(i, i / RATE, v) for i, v in enumerate(volts.tolist()))]))
+    return path
+
+
+def recording_of(path, purpose=Purpose.JUDGE, **options):
+    return read(path, DataOptions(**options), purpose).parts[0].recording
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_recording_is_read_by_its_structure(tmp_path, layout):
+    recording = recording_of(record(tmp_path, *LAYOUTS[layout]))
+    np.testing.assert_allclose(recording.samples, VOLTS, atol=1e-9)
+    assert recording.rate_hz == pytest.approx(RATE, rel=1e-3)
+    assert [start < RATE * (n + 0.5) < stop for n, (start, stop) in enumerate(recording.spans)] == [True] * 3
+
+
+@pytest.mark.parametrize("channel", ["Channel B", "b", "3", "-1"])
+def test_one_of_several_channels_must_be_chosen(tmp_path, channel):
+    path = record(tmp_path, "Time,Channel A,Channel B\n(s),(V),(V)", lambda i, t, v: f"{t},{i % 2},{v}")
+    with pytest.raises(InputError, match='--channel, one of "Channel A", "Channel B"'):
+        recording_of(path)
+    np.testing.assert_array_equal(recording_of(path, channel=channel).samples, VOLTS)
+
+
+def test_a_rate_that_is_not_stated_is_asked_for(tmp_path):
+    path = record(tmp_path, "force", lambda i, t, v: f"{v}")
+    with pytest.raises(InputError, match="--sample-rate"):
+        recording_of(path)
+    assert len(recording_of(path, sample_rate=RATE).strokes) == 3
+
+
+def test_segments_give_a_stroke_each_with_its_label(tmp_path):
+    path = record(
+        tmp_path,
+        "time,force,label",
+        lambda i, t, v: f"{i % 200 / RATE},{v},{'cut' if i >= 400 else 'ok'}",
+        CURVES[:3].ravel(),
+    )
+    crimps = read(path).crimps
+    assert [stroke.samples.tolist() for stroke in crimps.rows] == CURVES[:3].tolist()
+    assert crimps.labels.tolist() == ["ok", "ok", "cut"]
+
+
+def test_a_sample_out_of_range_stays_in_its_stroke(tmp_path):
+    path = record(tmp_path, "Time,Channel A", lambda i, t, v: f"{t},{'∞' if i == 3000 else v}")
+    strokes = recording_of(path).strokes
+    assert [s.fault is None and bool(np.isfinite(s.samples).all()) for s in strokes] == [True, False, True]
+
+
+def test_a_recording_without_a_stroke_says_so(tmp_path):
+    noise = np.random.default_rng(0).normal(size=4000)
+    with pytest.raises(InputError, match='no stroke is found in channel "CH1"'):
+        recording_of(record(tmp_path, "Time,CH1", lambda i, t, v: f"{t},{v}", noise))
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "rate", "channels"), [("rigol-ds1054z", 1200, 2e9, 4), ("rigol-ds1102e", 600, 5e7, 1)]
+)
+def test_real_scope_exports(data, name, count, rate, channels):
+    recording = recording_of(data / "scopes" / f"{name}.csv", Purpose.INSPECT)
+    assert (len(recording.samples), recording.rate_hz, len(recording.channels)) == (count, rate, channels)
