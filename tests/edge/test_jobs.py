@@ -1,0 +1,198 @@
+"""Jobs, models and the other commands."""
+
+import base64
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crimpwatch_edge.commands import ACTIONS, Command
+from crimpwatch_edge.journal import JournalReader, Query
+from crimpwatch_edge.mqtt.settings import BrokerSettings
+from crimpwatch_edge.outputs import OutputSettings
+from crimpwatch_shared.errors import InputError
+from crimpwatch_shared.model import Model
+from tests.edge.rig import Rig, model_bytes, patient  # noqa: F401
+from tests.mosquitto import Mosquitto, Subscriber, wait_until
+
+
+def load(rig, data):
+    return rig.command("load", model=base64.b64encode(data).decode(), name="new.onnx")
+
+
+def saved(folder, data):
+    path = folder / f"{hash(data)}.onnx"
+    path.write_bytes(data)
+    return path
+
+
+def hash_of(data):
+    return Model.from_bytes(data).hash
+
+
+def test_a_restart_keeps_the_set_up_the_counts_and_the_context(tmp_path):
+    with Rig(tmp_path) as rig:
+        rig.command("job", job="A-12")
+        rig.command("context", context={"order": "A-1042", "operator": "李 明", "wire_lot": "77"})
+        rig.command("context", context={"wire_lot": ""})
+        before = rig.set_up().crimp()
+    with Rig(tmp_path) as rig:
+        after = rig.crimp()
+        assert rig.status.counts == {"ok": 2, "nok": 0, "undecided": 0, "teach": 5}
+        assert not rig.events("unclean_stop")
+    assert (after["seq"], after["verdict"], after["job"], after["setup"]) == (
+        7,
+        "ok",
+        "A-12",
+        before["setup"],
+    )
+    assert after["context"] == {"order": "A-1042", "operator": "李 明"}
+
+
+def test_each_job_has_its_own_model_and_counts_and_begins_with_a_teach_in(tmp_path):
+    with Rig(tmp_path) as rig:
+        first = rig.set_up().crimp()
+        assert load(rig, model_bytes()).ok
+        rig.command("job", job="other")
+        other = rig.crimp()
+        assert (other["verdict"], other["job"], other["model"]) == ("teach", "other", None)
+    with Rig(tmp_path) as rig:
+        rig.command("job", job="default")
+        again = rig.crimp()
+        assert (again["verdict"], again["model"]) == ("teach", hash_of(model_bytes()))
+        assert rig.status.counts == {"ok": 1, "nok": 0, "undecided": 0, "teach": 6}
+        assert rig.status.jobs == ("default", "other")
+    assert first["setup"] < other["setup"] < again["setup"]
+
+
+def test_a_teach_in_far_from_the_last_confirmed_one_is_pointed_out_first(tmp_path):
+    with Rig(tmp_path) as rig:
+        rig.set_up().command("teach")
+        rig.teach_in()
+        assert rig.status.teach_warning is None
+    with Rig(tmp_path) as rig:
+        for _ in range(2):  # The first was not confirmed, so it must not become the measure of the second.
+            rig.command("teach")
+            rig.teach_in(gain=0.8)
+            assert "below" in rig.status.teach_warning
+        assert rig.status.teach_warning in rig.holds["unconfirmed"]
+        assert "although" in rig.command("confirm").text
+        assert rig.events("taught")[-1]["warning"]
+
+
+def test_a_new_model_keeps_the_set_up_and_names_the_defect(tmp_path):
+    with Rig(tmp_path, OutputSettings()) as rig:
+        rig.teach_in()
+        assert rig.crimp("no_wire")["defect"] == "unknown"
+        assert load(rig, model_bytes()).ok
+        named = rig.crimp("no_wire")
+        assert (named["defect"], named["setup"], named["simulated"]) == ("no_wire", 1, True)
+
+
+def test_a_model_is_swapped_between_strokes(tmp_path):
+    with Rig(tmp_path) as rig:
+        samples = rig.set_up().signal.crimp()
+        rig.send(samples[:1000])
+        wait_until(lambda: rig.agent._trigger.in_stroke)
+        answer = rig.agent.submit(Command("load", "cli", model=model_bytes()))
+        wait_until(lambda: rig.agent._desk.ready)
+        assert rig.judge(samples[1000:])["model"] is None
+        assert answer.result(60).ok
+        assert rig.crimp()["model"] == hash_of(model_bytes())
+
+
+@pytest.mark.parametrize("bad", [lambda: model_bytes()[:-999], lambda: model_bytes("table"), lambda: b""])
+def test_a_bad_model_leaves_the_old_one_running(tmp_path, bad):
+    with Rig(tmp_path, model=saved(tmp_path, model_bytes())) as rig:
+        result = load(rig.set_up(), bad())
+        assert not result.ok and "new.onnx" in result.text
+        verdict = rig.crimp()
+        assert (verdict["verdict"], verdict["model"]) == ("ok", hash_of(model_bytes()))
+        assert [event["ok"] for event in rig.events("load")] == [False]
+
+
+def test_a_loaded_model_outlasts_restarts_until_the_configured_one_changes(tmp_path):
+    configured, loaded, newer = model_bytes(), model_bytes("unmarked"), model_bytes(seed=1)
+    with Rig(tmp_path, model=saved(tmp_path, configured)) as rig:
+        load(rig, loaded)
+    for data, expected in ((configured, loaded), (newer, newer), (None, newer)):
+        with Rig(tmp_path, model=data and saved(tmp_path, data)) as rig:
+            assert rig.status.model == hash_of(expected)
+
+
+def test_no_teach_judges_at_once_and_leaves_the_station_untaught(tmp_path):
+    path = saved(tmp_path, model_bytes())
+    with Rig(tmp_path, model=path, teach=False) as rig:
+        assert rig.crimp()["verdict"] in ("ok", "nok")
+    with Rig(tmp_path, model=path) as rig:
+        assert rig.crimp()["verdict"] == "teach"
+
+
+def test_a_reference_from_the_simulator_is_not_kept_for_another_source(tmp_path):
+    with Rig(tmp_path) as rig:
+        rig.set_up()
+    with Rig(tmp_path, source="sim", write=print) as rig:
+        assert (rig.status.reference, rig.status.simulated) == ("teaching", True)
+
+
+def test_labels_reach_the_journal(tmp_path):
+    with Rig(tmp_path) as rig:
+        rig.teach_in()
+        assert rig.command("label", seqs=[2, 4], label="=bad").ok
+        assert not rig.command("label", seqs=[99], label="bad").ok
+        assert not rig.command("resend", from_seq=1).ok
+    with JournalReader(rig.state) as journal:
+        assert [record.label for record in journal.records(Query())] == [None, "=bad", None, "=bad", None]
+
+
+def test_each_action_is_published_and_resend_repeats_ids(tmp_path):
+    with Mosquitto(tmp_path) as broker, Subscriber(broker.port) as seen:
+        with Rig(tmp_path, broker=BrokerSettings(broker.url)) as rig:
+            rig.command("context", context={"operator": "Ana"})
+            rig.command("job", job="B")
+            rig.command("teach")
+            rig.set_up().command("acknowledge")
+            load(rig, model_bytes())
+            rig.command("label", seqs=[1], label="ok")
+            wait_until(lambda: len(seen.on("verdict")) == 5 and not rig.status.backlog)
+            rig.command("resend", from_seq=4)
+            verdicts, events = seen.wait_for("verdict", 7), seen.wait_for("event", 10)
+        wait_until(lambda: seen.on("status")[-1]["state"] == "stopped")
+    assert verdicts[5:] == verdicts[3:5]
+    kinds = "started context job teach taught confirm acknowledge load label resend"
+    assert [event["kind"] for event in events] == kinds.split()
+    assert {event["detail"]["operator"] for event in events[1:]} == {"Ana"}
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+    max_leaves=4,
+)
+
+
+@given(st.data(), st.sampled_from(sorted(ACTIONS)))
+def test_any_json_is_a_command_or_one_line_of_refusal(data, action):
+    fields = {key: data.draw(JSON) for keys in ACTIONS[action] for key in keys}
+    try:
+        assert Command.parse({"action": action, **fields}, "mqtt").action == action
+    except InputError as error:
+        assert "\n" not in str(error)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        [],
+        {"action": "reboot"},
+        {"action": "job"},
+        {"action": "job", "job": "a\nb"},
+        {"action": "teach", "job": "a"},
+        {"action": "confirm", "pull_force_n": float("nan")},
+        {"action": "resend", "from_seq": 2**63},
+        {"action": "load", "model": "/models/a.onnx"},
+    ],
+)
+def test_a_malformed_command_is_refused(fields):
+    with pytest.raises(InputError):
+        Command.parse(fields, "mqtt")

@@ -1,0 +1,301 @@
+"""serial: on a pseudo-terminal, and the HATs on a double of their library."""
+
+import os
+import sys
+import termios
+import threading
+import time
+import tty
+from collections import deque
+from contextlib import closing
+from enum import IntEnum
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crimpwatch_edge.config import Config
+from crimpwatch_edge.doctor import examine
+from crimpwatch_edge.journal import changes
+from crimpwatch_edge.mqtt.settings import BrokerSettings
+from crimpwatch_edge.outputs import OutputSettings
+from crimpwatch_edge.sources import Gap, Outage, open_source
+from crimpwatch_edge.sources.serial import Lines
+from crimpwatch_edge.wiring import assembled
+from crimpwatch_shared.errors import InputError
+from tests.edge.rig import GOOD, Rig, Signal, model_bytes, patient, rises  # noqa: F401
+from tests.mosquitto import free_port, wait_until
+
+
+def parsed(*pieces):
+    lines = Lines()
+    readings = [reading for piece in pieces for reading in lines.feed(piece)]
+    return [item for r in readings for item in ([("gap", r.lost)] if isinstance(r, Gap) else r.tolist())]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (b".25\n1.5\r\n-2e-1\n7", [1.5, -0.2]),
+        (b"\nADC v1\ncounter,value\n1,5\n2, 6\n", [5, 6]),
+        (b"\n1,5\n4,6\n", [5, ("gap", 2), 6]),
+        (b"\n65535,5\n0,6\n", [5, 6]),
+        (b"\n32767,5\n-32768,6\n", [5, 6]),
+        (b"\n900,5\n0,6\n", [5, ("gap", 0), 6]),
+        (b"\n1,5\n2,6.13,7\n4,8\n", [5, ("gap", 1), 8]),
+        (b"\n1,5\n27\n3,8\n", [5, ("gap", 1), 8]),
+        (b"\n5\n\xff\xfe\n6\n", [5, ("gap", 1), 6]),
+        (b"\n5\n" + b"1" * 5000 + b"\n6\n", [5, ("gap", 1), 6]),
+    ],
+    ids=range(10),
+)
+@given(data=st.data())
+def test_lines_give_their_samples_and_gaps_wherever_a_read_ends(text, expected, data):
+    cut = data.draw(st.integers(0, len(text)))
+    assert parsed(text[:cut], text[cut:]) == expected
+
+
+class Port:
+    """A converter that counts its lines, under a name that stays when it is plugged in again."""
+
+    def __init__(self, folder):
+        self.link, self.counter, self._device = folder / "tty", 0, None
+
+    def plug(self):
+        self._device, side = os.openpty()
+        tty.setraw(side)
+        self.link.symlink_to(os.ttyname(side))
+        os.close(side)
+
+    def await_reader(self):
+        wait_until(lambda: termios.tcgetattr(self._device)[4] == termios.B921600)
+
+    def unplug(self):
+        self.link.unlink()
+        os.close(self._device)
+
+    def write(self, samples):
+        lines = "".join(f"{self.counter + i},{value:.4f}\r\n" for i, value in enumerate(samples))
+        self.counter += len(samples)
+        with open(self._device, "wb", closefd=False) as device:
+            device.write(lines.encode())
+
+    def attach(self, rig):
+        """Rest until the agent hears it: opening a port empties its buffer."""
+        self.plug()
+        self.await_reader()
+        wait_until(
+            lambda: (
+                self.write(rig.signal.rest(0.05)) or not (rig.status.sensor_fault or "starting" in rig.holds)
+            )
+        )
+        self.write(rig.signal.rest())
+
+
+@pytest.fixture
+def serial_rig(tmp_path):
+    port = Port(tmp_path)
+    with Rig(tmp_path, source=f"serial:{port.link}", write=port.write) as rig:
+        wait_until(lambda: "No such file" in rig.holds.get("sensor", ""))
+        port.attach(rig)
+        yield rig.set_up(), port
+    port.unplug()
+
+
+def test_a_sensor_that_is_plugged_in_late_needs_no_acknowledging(serial_rig):
+    rig, _ = serial_rig
+    assert rig.crimp()["verdict"] == "ok"
+    rig.assert_released()
+
+
+def test_samples_lost_in_a_stroke_reject_it_and_hold_the_press(serial_rig):
+    rig, port = serial_rig
+    samples = rig.signal.crimp()
+    rig.send(samples[:1000])
+    port.counter += 1
+    assert rig.judge(samples[1001:])["verdict"] == "undecided"
+    rig.assert_held("gap")
+    assert "counter" in rig.holds["gap"]
+    rig.release()
+    assert [rig.crimp()["verdict"], len(rig.verdicts)] == ["ok", 7]
+
+
+def test_an_unplugged_sensor_rejects_its_stroke_holds_and_comes_back(serial_rig):
+    rig, port = serial_rig
+    rig.send(rig.signal.crimp()[:1020])
+    wait_until(lambda: rig.agent._trigger.in_stroke)
+    port.unplug()
+    rig.assert_held("sensor")
+    assert [message["verdict"] for message in rig.verdicts[5:]] == ["undecided"]
+    assert "Still held" in rig.command("acknowledge").text
+    port.attach(rig)
+    rig.assert_held("sensor")
+    rig.release()
+    assert (rig.crimp()["verdict"], rises(GOOD)) == ("ok", 1)
+
+
+def test_a_port_that_goes_silent_without_an_error_holds(serial_rig, monkeypatch):
+    rig, _ = serial_rig
+    monkeypatch.setattr("crimpwatch_edge.sources.serial.SILENT_S", 0.1)
+    rig.assert_held("sensor")
+    assert "sends no lines" in rig.holds["sensor"]
+
+
+class HatError(Exception):
+    pass
+
+
+class Board:
+    """Keeps to daqhats: batches of 256, an overrun that ends the scan and is only a flag on the read,
+    and no new scan before the old one is cleaned up."""
+
+    def __init__(self):
+        self.batches, self.calls, self.waiting = deque(), [], np.empty(0)
+        self.active, self.answers, self.overrun = False, True, None
+
+    def write(self, samples):
+        self.waiting = np.concatenate([self.waiting, samples])
+        while len(self.waiting) >= 256:
+            self.batches.append(self.waiting[:256])
+            self.waiting = self.waiting[256:]
+
+    def a_in_mode_write(self, mode):
+        self.calls.append(("mode", mode))
+
+    def a_in_range_write(self, a_in_range):
+        self.calls.append(("range", a_in_range))
+
+    def a_in_scan_actual_rate(self, channel_count, sample_rate_per_channel):
+        return 16e6 / round(16e6 / (channel_count * sample_rate_per_channel))
+
+    def a_in_scan_start(self, channel_mask, samples_per_channel, sample_rate_per_channel, options):
+        self._answer()
+        assert not self.active, "A scan is already active."
+        assert options == 0x10 and isinstance(samples_per_channel, int)
+        self.active, self.overrun = True, None
+        self.calls.append(("start", channel_mask))
+
+    def a_in_scan_read_numpy(self, samples_per_channel, timeout):
+        self._answer()
+        assert self.active and samples_per_channel < 0
+        overrun = self.overrun
+        data = [self.batches.popleft() for _ in range(len(self.batches))]
+        flags = {"hardware_overrun": overrun == "hardware", "buffer_overrun": overrun == "buffer"}
+        return SimpleNamespace(running=not overrun, data=np.concatenate([[], *data]), **flags)
+
+    def a_in_scan_stop(self):
+        self._answer()
+
+    def a_in_scan_cleanup(self):
+        self.active = False
+
+    def _answer(self):
+        if not self.answers:
+            raise HatError("Addr 3: Incorrect response.")
+
+
+@pytest.fixture
+def board(monkeypatch):
+    board, ids = Board(), IntEnum("HatIDs", {"MCC_118": 0x142, "MCC_128": 0x146})
+    library = SimpleNamespace(
+        HatError=HatError,
+        HatIDs=ids,
+        OptionFlags=SimpleNamespace(CONTINUOUS=0x10),
+        AnalogInputMode=SimpleNamespace(SE=0),
+        AnalogInputRange=SimpleNamespace(BIP_10V=0),
+        hat_list=lambda filter_by_id: [SimpleNamespace(address=3, id=ids(filter_by_id))],
+        mcc118={3: board}.get,
+        mcc128={3: board}.get,
+    )
+    monkeypatch.setitem(sys.modules, "daqhats", library)
+    monkeypatch.setattr("crimpwatch_edge.sources._daqhats.SILENT_S", 600)
+    return board
+
+
+@pytest.mark.parametrize(("kind", "set_up"), [("mcc118", []), ("mcc128", [("mode", 0), ("range", 0)])])
+def test_a_hat_scans_its_channel_at_the_rate_that_its_clock_allows(board, kind, set_up):
+    source = open_source(f"{kind}:5", 30_000)
+    with closing(source.readings):
+        board.write(np.arange(600.0))
+        assert next(source.readings).tolist() == list(range(512))
+    assert source.rate_hz == pytest.approx(30_018.76)
+    assert (board.calls, board.active) == ([*set_up, ("start", 0b100000)], False)
+
+
+@pytest.mark.parametrize("overrun", ["hardware", "buffer"])
+def test_an_overrun_rejects_its_stroke_holds_and_restarts_the_scan(tmp_path, board, overrun):
+    with Rig(tmp_path, source="mcc118:0", write=board.write) as rig:
+        rig.set_up().send(rig.signal.crimp()[: 1024 - len(board.waiting)])
+        wait_until(lambda: rig.agent._trigger.in_stroke)
+        board.overrun = overrun
+        rig.assert_held("gap")
+        assert f"{overrun} overrun" in rig.holds["gap"]
+        assert [message["verdict"] for message in rig.verdicts[5:]] == ["undecided"]
+        rig.release()
+        assert rig.crimp()["verdict"] == "ok"
+    assert board.calls == [("start", 1)] * 2
+
+
+def test_a_hat_that_stops_answering_is_tried_until_it_does(board):
+    with closing(open_source("mcc128:0", None).readings) as readings:
+        next(readings)
+        board.answers = False
+        assert "Incorrect response" in next(readings).text
+        board.answers = True
+        board.write(np.ones(256))
+        assert len(next(reading for reading in readings if not isinstance(reading, Outage))) == 256
+
+
+def test_judging_goes_on_while_the_disk_stalls_and_the_broker_is_away(tmp_path, board, monkeypatch):
+    disk, add_crimp = threading.Event(), changes.add_crimp
+    broker = BrokerSettings(f"mqtt://127.0.0.1:{free_port()}")
+    monkeypatch.setattr("crimpwatch_edge.journal.writer.QUEUE_LENGTH", 16)
+    with Rig(tmp_path, source="mcc118:0", write=board.write, broker=broker) as rig:
+        rig.set_up()
+        monkeypatch.setattr(changes, "add_crimp", lambda *a, **k: disk.wait(60) and add_crimp(*a, **k))
+        rig.send(rig.signal.crimps(4))
+        wait_until(lambda: rises(GOOD) == 4)
+        assert len(rig.verdicts) == 5
+
+        rig.send(rig.signal.crimps(20))
+        wait_until(lambda: rig.status.counts["ok"] == 24 and "journal" in rig.holds)
+        disk.set()
+        (lost,) = wait_until(
+            lambda: [e["crimps"] for e in rig.events("warning") if e["code"] == "unrecorded"]
+        )
+        assert len(rig.verdicts) + lost == 29
+        rig.assert_held("journal")
+
+
+def test_a_simulated_model_is_refused_on_a_real_sensor(tmp_path, board):
+    path = tmp_path / "demo.onnx"
+    path.write_bytes(model_bytes())
+    config = Config(source="mcc118:0", state=tmp_path / "state", model=path)
+    with pytest.raises(InputError, match=r"demo\.onnx: trained on simulated"), assembled(config):
+        pass
+    with Rig(tmp_path, model=path):
+        pass
+    with pytest.raises(InputError, match=r"own model.*simulated"):
+        Rig(tmp_path, source="mcc118:0", write=board.write)
+
+
+def test_a_pin_that_the_hat_takes_is_refused(tmp_path, board):
+    config = Config(source="mcc128:0", state=tmp_path, outputs=OutputSettings(good_pin=16))
+    with pytest.raises(InputError, match=r"good_pin.*GPIO 16"), assembled(config):
+        pass
+
+
+def test_doctor_notices_a_sensor_that_is_slower_than_its_stated_rate(tmp_path, board):
+    signal, done = Signal(), threading.Event()
+
+    def trickle():
+        while not done.is_set():
+            board.write(signal.rest(0.128))
+            time.sleep(0.05)
+
+    threading.Thread(target=trickle, daemon=True).start()
+    findings = {part: (grade, text) for part, grade, text in examine(Config("mcc118:0", state=tmp_path))}
+    done.set()
+    assert findings["sensor"][0] == "FAIL" and "not 50000" in findings["sensor"][1]
