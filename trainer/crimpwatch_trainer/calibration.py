@@ -1,0 +1,49 @@
+"""Sets the Judge's limits from good crimps that were held out, run by run."""
+
+import numpy as np
+
+from crimpwatch_shared.limits import DEFAULT_FALSE_REJECT_RATE, HIGHEST_RATE, LOWEST_RATE, Calibration
+from crimpwatch_shared.reference import stray_limit
+
+# Where there is a forest it catches most defects, and so gets most of the budget.
+_NOVELTY_SHARE, _NOVELTY_SHARE_ALONE = 0.1, 0.35
+# A vote this near to unanimous always rejects: a good crimp that draws it is more likely mislabelled.
+_HIGHEST_VOTE = 0.985
+_TAIL_SHARE, _TAIL_CRIMPS = 0.05, 10
+
+
+def calibrate(
+    votes: np.ndarray | None, distances: np.ndarray, strays: np.ndarray, crimps: int, checks: int, rate: float
+) -> Calibration:
+    """The measures are of rows made from so many good `crimps`. `rate` is among the rates calibrated."""
+    rates = np.union1d(np.geomspace(LOWEST_RATE, HIGHEST_RATE, 40), [rate])
+    share = _NOVELTY_SHARE_ALONE if votes is None else _NOVELTY_SHARE
+    distance_limits = np.exp([_tail_limit(np.log(distances + 1e-9), each * share, crimps) for each in rates])
+    stray_limits = np.array(
+        [max(_tail_limit(strays, each * share, crimps), stray_limit(each, checks)) for each in rates]
+    )
+    vote_limits, rejected = [], []
+    for each, distance, stray in zip(rates, distance_limits, stray_limits, strict=True):
+        novel = (distances > distance) | (strays > stray)
+        measures = np.where(novel, 1.0, 0.0 if votes is None else votes)
+        # Classes that lie far apart leave the good crimps with no votes at all; a new set-up will draw some.
+        lowest = 0.5 * min(1, np.sqrt(DEFAULT_FALSE_REJECT_RATE / each))
+        vote_limits.append(np.clip(_seen_limit(measures, each, crimps), lowest, _HIGHEST_VOTE))
+        rejected.append((measures > vote_limits[-1]).mean())
+    # Three in n is the most that n crimps without a reject can vouch for, at 95% confidence.
+    supported = max(3 / crimps, *(seen for seen, each in zip(rejected, rates, strict=True) if seen > each), 0)
+    falling = (np.minimum.accumulate(limits) for limits in (vote_limits, distance_limits, stray_limits))
+    return Calibration(rates, *falling, supported_rate=float(supported))  # type: ignore[misc, call-arg]
+
+
+def _seen_limit(measures: np.ndarray, rate: float, crimps: int) -> float:
+    """What a new good crimp exceeds at this rate. It may exceed all that were seen, which takes some."""
+    return float(np.quantile(measures, 1 - max(0, rate - 0.5 / crimps), method="higher"))
+
+
+def _tail_limit(measures: np.ndarray, rate: float, crimps: int) -> float:
+    """The same for rates past the data, by an exponential tail that one mislabelled crimp cannot lift."""
+    tail = min(0.5, max(_TAIL_SHARE, _TAIL_CRIMPS / crimps))
+    start, middle = np.quantile(measures, [1 - tail, 1 - tail / 4])
+    estimate = start + (middle - start) / np.log(4) * np.log(tail / rate)
+    return float(max(estimate, _seen_limit(measures, max(rate, 2.5 / crimps), crimps)))

@@ -1,0 +1,96 @@
+"""Fits the inputs that are derived from all features: the distance, and the odds of a defect."""
+
+import warnings
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
+
+from crimpwatch_shared.inputs import Inputs, Kinds, Network, Whitening
+from crimpwatch_trainer.lessons import Lessons
+
+_MOST_DIRECTIONS = 64
+# Features are near copies of each other, and a defect shows in their small differences; but the very
+# smallest are rounding. With few crimps, more of them are chance.
+_LEAST_VARIANCE = 0.005
+
+_HIDDEN = 64
+_BATCH = 256
+_DECAY = 0.005
+_STAGES = ((0.01, 0.7), (0.002, 0.3))
+"""Learning rates, and the share of the steps taken at each."""
+# Rare defects are drawn more often, or the network would learn to pass everything.
+_LEAST_BAD_SHARE = 0.25
+
+_CENTRES = 12
+_MOST_CENTRES = 120
+_REACH = 1.15
+
+
+def held_out_candidates(rows: Lessons, steps: int, seed: int) -> np.ndarray:
+    """Every row's candidates, from inputs fitted without its run, as they will be at the press."""
+    found = np.zeros((len(rows.gaps), rows.gaps.shape[1] + 1 + (not rows.good.all())))
+    for fold in np.unique(rows.folds):
+        held_out = rows.folds == fold
+        candidates = fit_inputs(rows, ~held_out, steps, seed).candidates(rows.gaps[held_out])[0]
+        found[held_out, : candidates.shape[1]] = (
+            candidates  # with no defect left to learn, the odds stay even
+        )
+    return found
+
+
+def fit_inputs(rows: Lessons, among: np.ndarray, steps: int, seed: int) -> Inputs:
+    good = among & rows.good
+    if len(np.unique(rows.crimps[good])) < 2:
+        good = rows.good
+    whitening = _whitening(rows.gaps[good], len(np.unique(rows.crimps[good])))
+    bad = among & ~rows.good
+    if not bad.any():
+        return Inputs(whitening, None)
+    used = good | bad
+    return Inputs(whitening, _network(whitening.place(rows.gaps[used])[1], bad[used], steps, seed))
+
+
+def fit_kinds(rows: Lessons, whitening: Whitening, seed: int) -> Kinds:
+    """A few centres for each defect, each reaching as far as the defect's crimps lie from theirs."""
+    defects = np.unique(rows.classes[~rows.good])
+    centres, classes, reaches = [], [], []
+    for number in defects.tolist():
+        members = rows.classes == number
+        places = whitening.place(rows.gaps[members])[1]
+        crimps = len(np.unique(rows.crimps[members]))
+        count = max(1, min(_CENTRES, _MOST_CENTRES // len(defects), crimps // 8))
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            clusters = KMeans(count, n_init=1, random_state=seed).fit(places)
+        # A crimp lies nearer to a centre that it helped to place than a new one will.
+        reach = np.quantile(clusters.transform(places).min(axis=1), 0.98) * (_REACH + count / crimps)
+        centres += list(clusters.cluster_centers_)
+        classes += [number] * count
+        reaches += [max(reach, np.sqrt(places.shape[1]))] * count
+    return Kinds(np.array(centres, np.float32), np.array(classes, int), np.array(reaches, np.float32))
+
+
+def _whitening(gaps: np.ndarray, crimps: int) -> Whitening:
+    _, sizes, directions = np.linalg.svd(gaps / np.sqrt(len(gaps)), full_matrices=False)
+    floor = max(_LEAST_VARIANCE, (gaps.shape[1] / crimps) ** 2 / 2)
+    matrix = (directions.T / np.sqrt(sizes**2 + floor))[:, :_MOST_DIRECTIONS]
+    return Whitening((matrix / max(np.sqrt(np.square(gaps @ matrix).mean()), 1e-6)).astype(np.float32))
+
+
+def _network(places: np.ndarray, bad: np.ndarray, steps: int, seed: int) -> Network:
+    random = np.random.default_rng(seed)
+    share = np.clip(bad.mean(), _LEAST_BAD_SHARE, 1 - _LEAST_BAD_SHARE)
+    chances = np.where(bad, share / bad.sum(), (1 - share) / (~bad).sum())
+    places = places.astype(np.float32)
+    network = MLPClassifier(
+        (_HIDDEN,), alpha=_DECAY * _BATCH, batch_size=_BATCH, max_iter=1, shuffle=False, warm_start=True
+    )
+    for rate, part in _STAGES:
+        drawn = random.choice(len(bad), round(steps * part) * _BATCH, p=chances)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            network.set_params(learning_rate_init=rate, random_state=seed).fit(places[drawn], bad[drawn])
+    (hidden, output), (hidden_bias, output_bias) = network.coefs_, network.intercepts_
+    # The decay leaves many units dead; their vanishing weights would only slow the arithmetic.
+    alive = np.abs(output[:, 0]) >= 1e-3 * np.abs(output).max()
+    return Network(hidden[:, alive], hidden_bias[alive], output[alive], output_bias)
