@@ -34,8 +34,12 @@ def main(args: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may hold what the terminal cannot show
     try:
-        crimpwatch(args, prog_name="crimpwatch", standalone_mode=False)
+        # Not click's own main, which takes a closed pipe for a failure and spreads an error over lines.
+        with crimpwatch.make_context("crimpwatch", sys.argv[1:] if args is None else args) as context:
+            crimpwatch.invoke(context)
         sys.stdout.flush()
+    except click.exceptions.Exit as stop:
+        sys.exit(stop.exit_code)
     except InputError as error:
         _fail(str(error), 2)
     except click.exceptions.NoArgsIsHelpError as error:
@@ -43,7 +47,7 @@ def main(args: list[str] | None = None) -> None:
         sys.exit(2)
     except click.ClickException as error:
         _fail(error.format_message(), error.exit_code)
-    except click.Abort:
+    except KeyboardInterrupt:
         _fail("interrupted.", 130)
     except MemoryError:
         _fail("there is not enough memory. Use a part of the data.", 1)

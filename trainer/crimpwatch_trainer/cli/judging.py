@@ -1,7 +1,7 @@
 """`predict`."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,22 +52,19 @@ def predict(
     if model is not None and model.simulated and not reading.crimps.simulated:
         notes.append(f"{model_path} was trained on simulated crimps: its verdicts on real ones mean nothing.")
 
-    def shown() -> Iterator[records.Record]:
-        teach = options.setup is not None
-        for record in records.judged(reading, model, teach=teach, false_reject_rate=false_reject_rate):
-            counts[record.message["verdict"]] += 1
-            notes.extend(record.warnings)
-            if as_json:
-                console.say_json(record.message)
-            elif output is None:
-                console.say(record.line())
-            yield record
-
-    if output is None:
-        for _ in shown():
-            pass
-    else:
-        records.write_verdicts(output, shown())
+    results: Iterable[records.Record] = records.judged(
+        reading, model, teach=options.setup is not None, false_reject_rate=false_reject_rate
+    )
+    if output is not None:
+        results = list(results)
+        records.write_verdicts(output, results)
+    for record in results:
+        counts[record.message["verdict"]] += 1
+        notes += record.warnings
+        if as_json:
+            console.say_json(record.message)
+        elif output is None:
+            console.say(record.line())
     console.note(notes)
     console.note(
         [f"{counts.total():,} crimps: {', '.join(f'{n:,} {name}' for name, n in counts.most_common())}."]

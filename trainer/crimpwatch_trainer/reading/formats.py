@@ -83,7 +83,7 @@ def _cells(source: str, worksheet: Any) -> Iterator[Numbered]:
 def _read_array(path: Path) -> Sheet:
     source = str(path)
     try:
-        array = np.lib.format.open_memmap(path, mode="r")
+        array: np.ndarray = np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError, OverflowError) as error:
         raise InputError(
             f"{source}: this is no .npy array of numbers, or it is cut short. "

@@ -1,7 +1,7 @@
 """The crimps of one file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +69,8 @@ def read_part(
             f"{path}: the {len(roles.values)} columns of numbers do not make a curve. If they are features, "
             "add --table; if they are channels of a recording, add --channel NAME."
         )
-    return _from_rows(sheet, roles, purpose)
+    part = _from_rows(sheet, roles, purpose)
+    return part if features is None else replace(part, features=tuple(features))  # as the model spells them
 
 
 def _as_recording(sheet: Sheet, options: DataOptions) -> Timebase | None:

@@ -160,7 +160,7 @@ def _series(sheet: Sheet, columns: list[int]) -> list[int]:
     for column in filter(sheet.is_named, columns):
         if match := _SERIAL.fullmatch(sheet.names[column].casefold()):
             families[match[1].strip(), match[3].strip()].append((float(match[2].replace(",", ".")), column))
-    largest = sorted(max(families.values(), key=len, default=[]))
+    largest = sorted(max([[], *families.values()], key=lambda family: len(family)))
     if len(largest) < SHORTEST_CURVE:
         return []
     # The longest curves may run on past the header.

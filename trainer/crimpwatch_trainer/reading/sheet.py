@@ -111,7 +111,7 @@ class Sheet:
         found = []
         for column in self.text.keys() & columns:
             text = self.text[column]
-            rows = (row for row in np.flatnonzero(text) if text[row].casefold() not in missing)
+            rows = (row for row in np.flatnonzero(text).tolist() if text[row].casefold() not in missing)
             if (row := next(rows, None)) is not None:
                 found.append((row, column))
         if found:
