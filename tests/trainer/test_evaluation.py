@@ -158,10 +158,10 @@ def test_too_little_data_stops_evaluate_and_is_only_mentioned_by_the_summary(cri
     assert cause in summary.text()
 
 
-def test_the_summary_samples_whole_runs_of_a_large_file(monkeypatch):
+def test_the_summary_samples_a_large_file(monkeypatch):
     monkeypatch.setattr(evaluation, "SUMMARY_CRIMPS", 300)
     summary = summarise(table(), QUICK)
     assert 250 < summary.as_dict()["scored"] < 350
-    assert set(np.unique(summary.scorecard.runs, return_counts=True)[1]) <= {15, 20}
+    assert summary.scorecard.classes == ["ok", "early", "weak"]
     assert "False rejects" in summary.text()
     assert "a sample of" in summary.text()

@@ -37,7 +37,7 @@ def test_every_crimp_is_held_out_once_and_with_its_whole_run(rows, folds):
     parts = deal(labels, runs, folds, seed=0)
     assert sorted(np.concatenate(parts)) == list(range(len(rows)))
     assert sum(len(set(runs[part])) for part in parts) == len(set(runs))
-    assert len(parts) <= folds
+    assert len(parts) == min(folds, len(set(runs)))
     assert all(len(part) for part in parts)
 
 

@@ -20,7 +20,7 @@ from crimpwatch_trainer.training import TrainSettings, train
 FOLDS = 5
 SUMMARY_FOLDS = 3
 SUMMARY_CRIMPS = 6_000
-"""Of more crimps than this, the summary takes a sample of whole runs."""
+"""Of more crimps than this, the summary takes a sample, in blocks of consecutive crimps."""
 _CLUSTER_WAIT_S = 15
 
 Progress = Callable[[str, int, int], None]
@@ -92,8 +92,8 @@ def summarise(crimps: Crimps, settings: TrainSettings, progress: Progress | None
 def _sample(crimps: Crimps, seed: int) -> Crimps:
     if len(crimps) <= SUMMARY_CRIMPS:
         return crimps
-    runs = blocks(crimps)
-    part = max(deal(crimps.labels, runs, -(-len(crimps) // SUMMARY_CRIMPS), seed), key=len)
+    pieces = blocks(replace(crimps, groups=None))  # one group may be larger than the whole sample
+    part = deal(crimps.labels, pieces, -(-len(crimps) // SUMMARY_CRIMPS), seed)[0]
     keep = teach_in(crimps) & np.isin(crimps.setups, crimps.setups[part])
     keep[part] = True
     return crimps.take(np.flatnonzero(keep))

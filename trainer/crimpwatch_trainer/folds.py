@@ -1,10 +1,8 @@
 """Which crimps teach, which belong together, and how they are dealt to folds."""
 
-import warnings
 from itertools import islice
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
 from crimpwatch_shared.judge import TEACH_CRIMPS
 from crimpwatch_shared.reference import prepare
@@ -45,12 +43,18 @@ def blocks(crimps: Crimps) -> np.ndarray:
 
 def deal(labels: np.ndarray | None, runs: np.ndarray, folds: int, seed: int) -> list[np.ndarray]:
     """The places in each of at most `folds` folds: runs kept whole, and classes spread evenly."""
-    folds = min(folds, len(np.unique(runs)))
-    if folds < 2:
-        return [np.arange(len(runs))] if folds else []
-    classes = np.zeros(len(runs), int) if labels is None else np.unique(labels, return_inverse=True)[1]
-    splitter = StratifiedGroupKFold if np.bincount(classes).max() >= folds else GroupKFold
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")  # rare defects are the rule here
-        splits = list(splitter(folds, shuffle=True, random_state=seed).split(runs, classes, runs))
-    return [held_out for _, held_out in splits if len(held_out)]
+    if not len(runs):
+        return []
+    run = np.unique(runs, return_inverse=True)[1]
+    kind = np.zeros_like(run) if labels is None else np.unique(labels, return_inverse=True)[1]
+    shares = np.zeros((run.max() + 1, kind.max() + 1))
+    np.add.at(shares, (run, kind), 1 / np.bincount(kind)[kind])
+
+    # scikit-learn's StratifiedGroupKFold can leave a fold empty, and is slow on many runs.
+    held = np.zeros((min(folds, len(shares)), shares.shape[1]))
+    fold_of = np.empty(len(shares), int)
+    for dealt in np.random.default_rng(seed).permutation(len(shares)):
+        # To the fold that has least of this run's classes, and among equals least of all.
+        fold_of[dealt] = np.lexsort((held.sum(axis=1), held @ shares[dealt]))[0]
+        held[fold_of[dealt]] += shares[dealt]
+    return np.split(np.argsort(fold_of[run], kind="stable"), np.cumsum(np.bincount(fold_of[run]))[:-1])

@@ -5,6 +5,7 @@ After Chen Chen, Zhang Handong and Wu Yuxiu, on random forests for terminal defe
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Integral
 from typing import Any, Self
 
@@ -27,7 +28,7 @@ SWEEP = range(50, 501, 50)
 _WEIGHT_UNITS = 2**24
 # Seeding a generator takes as long as growing a small tree, so this many trees share one.
 _BATCH = 10
-# Under `max_nodes`, a sweep keeps its trees small enough to reach this many.
+# Under `max_nodes`, a sweep keeps its trees small enough that this many fit.
 _LEAST_SWEPT = 100
 # Rows beyond this many a leaf add time to a tree of capped size, and hardly any accuracy.
 _DRAWS_A_LEAF = 100
@@ -72,7 +73,7 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
         "balanced" counts every class alike in a tree's weight and in the sweep.
     max_nodes : int or None
         A cap on the nodes of all trees together, which bounds the exported file. It limits the leaves
-        of each tree, and ends the sweep at the last size that fits.
+        of each tree, and a sweep keeps no more trees than fit.
     random_state, n_jobs
         As in scikit-learn. The forest does not depend on `n_jobs`.
 
@@ -126,7 +127,9 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
             voters += step
             _count(step, tally)
             self.sweep_[len(voters)] = _accuracy(tally, rows)
-        kept = voters[: _smallest_within_noise(self.sweep_, rows.score_weight)]
+        nodes = np.cumsum([voter.tree.tree_.node_count for voter in voters])
+        largest = max(size for size in sizes if nodes[size - 1] <= (self.max_nodes or np.inf))
+        kept = voters[: min(largest, _smallest_within_noise(self.sweep_, rows.score_weight))]
         if len(kept) < len(voters):
             tally[:] = 0
             _count(kept, tally)
@@ -182,7 +185,7 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
         return _Rows(X, y, fit_weight / fit_weight.mean(), score_weight), places
 
     def _grow(self, rows: _Rows, sizes: list[int]) -> Iterator[list[_Voter]]:
-        """The trees that bring the forest to each size in turn, for as long as they fit `max_nodes`."""
+        """The trees that bring the forest to each size in turn."""
         settings: dict[str, Any] = {
             "max_features": self.max_features,
             "splitter": self.splitter,
@@ -199,19 +202,13 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
             draws = min(draws, _DRAWS_A_LEAF * leaves)
 
         seeds = check_random_state(self.random_state)
-        grown = nodes = 0
         with Parallel(self.n_jobs, require="sharedmem") as parallel:
-            for size in sizes:
+            for grown, size in pairwise([0, *sizes]):
                 batches = parallel(
                     delayed(_grow_batch)(rows, settings, draws, min(_BATCH, size - at), seeds.randint(2**31))
                     for at in range(grown, size, _BATCH)
                 )
-                step = [voter for batch in batches for voter in batch]
-                nodes += sum(voter.tree.tree_.node_count for voter in step)
-                if self.max_nodes is not None and nodes > self.max_nodes:
-                    return
-                grown = size
-                yield step
+                yield [voter for batch in batches for voter in batch]
 
 
 def node_classes(tree: DecisionTreeClassifier) -> np.ndarray:

@@ -43,7 +43,8 @@ class Headroom:
 def curves_at(crimps: Crimps, places: np.ndarray) -> Curves | None:
     """These crimps of one set-up; None if its teach-in is refused or none of them has a curve."""
     setup = int(crimps.setups[places[0]])
-    return _against(setup, crimps.rows[teach_in(crimps) & (crimps.setups == setup)], crimps.rows[places])
+    own = crimps.take(np.flatnonzero(crimps.setups == setup))
+    return _against(setup, own.rows[teach_in(own)], crimps.rows[places])
 
 
 def _against(setup: int, opening: np.ndarray, strokes: np.ndarray) -> Curves | None:

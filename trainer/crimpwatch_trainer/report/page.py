@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from crimpwatch_shared.features import FEATURES
 from crimpwatch_shared.files import replacing
 from crimpwatch_shared.judge import TEACH_CRIMPS
 from crimpwatch_trainer.rates import CONFIDENCE, percent
@@ -62,7 +61,6 @@ def write_report(scorecard: Scorecard, path: Path | str) -> None:
         headroom=evidence.headroom(scorecard) if apart is None else None,
         least_headroom=evidence.LEAST_HEADROOM,
         features=Counter(name for model in models for name in model.features).most_common(),
-        titles={name: feature.title for name, feature in FEATURES.items()} if apart is None else {},
         trade_off=None if scorecard.auc is None else plots.trade_off(scorecard),
         search=plots.search(models) if any(model.search_costs for model in models) else None,
         sweep=plots.sweep(models) if any(model.sweep for model in models) else None,

@@ -20,7 +20,7 @@ _GOOD, _BAD, _INK, _BAND = "#0b6fa4", "#c4410c", "#1f2933", "#b9c2cc"
 
 def curves(found: Curves, *, bad: bool) -> str:
     """The force above, and below it the difference from the reference, where a small defect shows."""
-    figure = Figure(figsize=(4.6, 3.7), layout="constrained")
+    figure = Figure(figsize=(4.0, 3.5), layout="constrained")
     force, difference = figure.subplots(2, sharex=True, height_ratios=[3, 2])
     points = np.arange(len(found.level))
     alpha = max(0.3, len(found.curves) ** -0.5)
@@ -32,8 +32,9 @@ def curves(found: Curves, *, bad: bool) -> str:
         axes.set(ylabel=title, xlim=(0, points[-1]))
         for first, _ in list(ZONES.values())[1:]:
             axes.axvline(first - 0.5, color=_BAND, linewidth=0.5)
-        axes.tick_params(axis="x", length=0, labelsize=8)
-    difference.set_xticks([sum(ends) / 2 for ends in ZONES.values()], list(ZONES))
+        axes.tick_params(axis="x", length=0)
+    names = ["\n" * (number % 2) + name for number, name in enumerate(ZONES)]  # on two lines, or they touch
+    difference.set_xticks([sum(ends) / 2 for ends in ZONES.values()], names)
     return _uri(figure)
 
 
@@ -43,8 +44,9 @@ def trade_off(scorecard: Scorecard) -> str:
     axes.plot(false_rejects, 1 - caught, color=_GOOD, label="at other thresholds on the score")
     axes.axvline(scorecard.false_reject_rate, color=_INK, linestyle=":", label="ceiling asked for")
     across, up = scorecard.rates["false_rejects"], scorecard.rates["escapes"]
-    axes.plot([across.low, across.high], [up.rate] * 2, [across.rate] * 2, [up.low, up.high], color=_BAD)
-    axes.plot([across.rate], [up.rate], "o", color=_BAD, clip_on=False, label="as judged, with its intervals")
+    x, y = across.count / across.total, up.count / up.total
+    axes.plot([across.low, across.high], [y, y], [x, x], [up.low, up.high], color=_BAD)
+    axes.plot(x, y, "o", color=_BAD, clip_on=False, label="as judged, with its intervals")
     axes.set_xscale("symlog", linthresh=0.001, linscale=0.5)
     axes.set(xlim=(0, 1), ylim=(0, None))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
