@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from crimpwatch_shared import faults, rest
-from crimpwatch_shared.humps import FOOT, Excursion, Habit
+from crimpwatch_shared.humps import FOOT, SHORTEST_USUAL, Excursion, Habit
 from crimpwatch_shared.verdict import Reason
 
 LISTEN_S = 0.6
@@ -22,7 +22,8 @@ LISTEN_S = 0.6
 HOLD_S = 0.06
 """An odd stroke is over once it has been quiet for this long: its humps may be 40 ms apart."""
 LONGEST_S = 2.0
-FRAME_S = 0.02
+_FRAME_S = 0.02
+_ALERT_S = 0.003
 _SHORTEST_S = 0.005
 _LEAD_S = 0.6
 _MEASURE_S = 0.2
@@ -46,7 +47,7 @@ class Finder:
         self._resolution = resolution
         self._hz = tick_hz
         self._habit = habit
-        self._frame = self._ticks(FRAME_S)
+        self._frame = self._ticks(_FRAME_S)
         # A spike of 1 ms must be less than half of the median's window.
         self._median = 3 if tick_hz < 800 else 5 if tick_hz <= 1000 else 7
         self._raw: list[float] = []
@@ -69,6 +70,15 @@ class Finder:
         """No later window begins before this tick."""
         start = self._excursion.start if self._excursion else self._scanned
         return max(0, start - self._ticks(_LEAD_S))
+
+    @property
+    def patience_s(self) -> float:
+        """For how long no stroke can be over, or a few milliseconds if one may be at any moment."""
+        usual, excursion = self._habit.usual, self._excursion
+        soonest = HOLD_S * self._hz - (excursion.quiet_ticks if excursion else 0)
+        if usual is not None:
+            soonest = min(soonest, SHORTEST_USUAL * usual.span - (len(excursion.forces) if excursion else 0))
+        return max(_ALERT_S, soonest / self._hz)
 
     @property
     def noisy(self) -> bool:

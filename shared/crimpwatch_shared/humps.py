@@ -7,6 +7,8 @@ from statistics import median_low
 
 FOOT = 0.04
 """A stroke starts and ends at this share of its height. An empty one peaks near 13% of a good one."""
+SHORTEST_USUAL = 0.8
+"""A stroke shorter than this share of the usual one may have humps still to come."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Outline:
         return (
             0.75 * usual.height < self.height < 1.33 * usual.height
             and 0.8 * usual.width <= self.width <= 1.25 * usual.width
-            and self.span >= 0.8 * usual.span
+            and self.span >= SHORTEST_USUAL * usual.span
         )
 
 

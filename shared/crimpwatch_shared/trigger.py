@@ -7,7 +7,7 @@ import numpy as np
 
 from crimpwatch_shared import faults
 from crimpwatch_shared.errors import InputError
-from crimpwatch_shared.finder import FRAME_S, Finder, Window
+from crimpwatch_shared.finder import Finder, Window
 from crimpwatch_shared.humps import Habit
 from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.trace import condition
@@ -17,7 +17,6 @@ MIN_RATE_HZ = 100
 FLAT_S = 2.0
 """A live sensor has noise. One that gives the very same value for this long is dead."""
 _LINGER_S = 0.5
-_STROKE_POLL_S = 0.003
 _PIECE_S = 0.25
 _LIMIT_STROKES = 20
 
@@ -50,6 +49,11 @@ class Trigger:
     @property
     def in_stroke(self) -> bool:
         return self._finder.in_stroke
+
+    @property
+    def patience_s(self) -> float:
+        """For how long no stroke can be over. A live source may sleep that long and delay no verdict."""
+        return max(0, self._due - self.position) / self.rate_hz
 
     def feed(self, chunk: np.ndarray) -> list[Stroke]:
         count = len(chunk)
@@ -107,7 +111,7 @@ class Trigger:
             self._passing_fault = faults.NON_FINITE, self.position + _LINGER_S * self.rate_hz
         windows = self._finder.feed(ticks, last=last)
         self._update_fault(ticks)
-        self._due = self._looked + math.ceil(self.rate_hz * (_STROKE_POLL_S if self.in_stroke else FRAME_S))
+        self._due = self._looked + math.ceil(self.rate_hz * self._finder.patience_s)
         return [stroke for window in windows if (stroke := self._cut(window))]
 
     def _update_fault(self, ticks: list[float]) -> None:

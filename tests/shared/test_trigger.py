@@ -249,3 +249,14 @@ def test_a_stroke_that_only_touches_a_known_limit_is_clipped():
     signal = played([good(1)[0] * share for share in (1, 1.05, 1.01, 0.99)], RATE)
     limit = np.sort(signal[2 * RATE : 3 * RATE])[-1]
     assert codes(cut(np.minimum(signal, limit), RATE)) == [None, "clipped", "clipped", None]
+
+
+def test_no_stroke_is_over_while_the_trigger_says_that_it_can_wait():
+    signal, eager, patient, calls = played(good(12), RATE), Trigger(RATE), Trigger(RATE), 0
+    soonest = [eager.position for chunk in signal.reshape(-1, 5) for _ in eager.feed(chunk)]
+    found = []
+    while patient.position < len(signal):
+        count, calls = max(5, round(patient.patience_s * RATE)), calls + 1
+        found += [patient.position for _ in patient.feed(signal[patient.position :][:count])]
+    assert found == pytest.approx(soonest, abs=0.004 * RATE)
+    assert calls < 12 * 35
