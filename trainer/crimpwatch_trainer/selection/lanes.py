@@ -10,10 +10,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba import extending, types
+from numba.extending import models, overload, register_model
 
 LANES = 16
+
+# numba's own annotation counts the typing context among a caller's arguments.
+intrinsic: Any = extending.intrinsic
 
 
 class Lanes(types.Type):
@@ -63,6 +66,21 @@ def load_one(_: Any, array: Any, index: Any) -> Any:
         return _repeat(builder, builder.load(_address(context, builder, array, *args), typ=element))
 
     return Lanes(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def gather(_: Any, array: Any, index: Any, offsets: Any) -> Any:
+    """In each lane, the element that lies that lane's offset past a flat index."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = _address(context, builder, array, *args[:2])
+        vector = context.get_value_type(signature.return_type)(ir.Undefined)
+        for lane in map(ir.IntType(32), range(LANES)):
+            address = builder.gep(start, [builder.extract_element(args[2], lane)])
+            vector = builder.insert_element(vector, builder.load(address, typ=vector.type.element), lane)
+        return vector
+
+    return Lanes(array.dtype)(array, types.intp, INTS), emit
 
 
 @intrinsic
@@ -117,3 +135,5 @@ _define(operator.or_, INTS, INTS, lambda builder, a, b: builder.or_(a, b))
 _define(operator.and_, INTS, INTS, lambda builder, a, b: builder.and_(a, b))
 _define(operator.lt, INTS, FLAGS, lambda builder, a, b: builder.icmp_signed("<", a, b))
 _define(operator.eq, INTS, FLAGS, lambda builder, a, b: builder.icmp_signed("==", a, b))
+_define(min, INTS, INTS, lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), a, b))
+_define(max, INTS, INTS, lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), b, a))

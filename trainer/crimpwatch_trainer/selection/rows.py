@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crimpwatch_shared.errors import InputError
-from crimpwatch_trainer.selection.kernel import NEIGHBOURS
+from crimpwatch_trainer.selection.kernel import NEIGHBOURS, RANK_MASK
 from crimpwatch_trainer.selection.lanes import LANES
 
 # Scoring takes time by the square of the rows, so a longer table is scored on a sample of this many.
@@ -18,24 +18,31 @@ class Rows(NamedTuple):
     """Scaled rows, padded to whole vectors. A named tuple, because numba can take one."""
 
     count: int  # type: ignore[assignment]
+    class_mask: int  # the bits that any class needs
+    row_mask: int  # the bits that any row's number needs
+    columns: np.ndarray  # [feature, row]
     blocks: np.ndarray  # [block, feature, lane]: one feature of sixteen rows is one vector
-    rows: np.ndarray  # [row, feature]: sixteen features of one row are one vector
+    rows: np.ndarray  # [row, feature]: sixteen features of a row are one vector; zeros follow them
     classes: np.ndarray
     groups: np.ndarray
     numbers: np.ndarray
+    ranks: np.ndarray
     weights: np.ndarray  # what a wrong answer for the row adds to the error
 
 
 def split(
     classes: np.ndarray,
     groups: np.ndarray | None,
-    holdout: float | None,
+    holdout: float | np.ndarray | None,
     balanced: bool,
     random: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows that are asked for their class, shuffled, and those that may answer, in their order."""
     asked = known = _mix(np.arange(len(classes)), classes, random)
-    if holdout is not None:
+    if isinstance(holdout, np.ndarray):
+        held = np.isin(asked, np.arange(len(classes))[holdout])
+        asked, known = asked[held], asked[~held]
+    elif holdout is not None:
         wanted = int(np.ceil(holdout * len(classes)))
         if groups is None:
             asked, known = asked[:wanted], asked[wanted:]
@@ -45,7 +52,10 @@ def split(
             asked, known = asked[held], asked[~held]
     asked, known = _sample(asked, classes, balanced), np.sort(_sample(known, classes, balanced))
 
-    own = 0 if holdout is not None else 1 if groups is None else np.bincount(groups[known]).max()
+    if groups is None:
+        own = int(holdout is None)
+    else:
+        own = np.bincount(groups[known], minlength=len(groups))[groups[asked]].max(initial=0)
     if len(known) - own < NEIGHBOURS or not len(asked):
         cure = "more rows" if groups is None else "more rows, or more groups"
         cure += "" if holdout is None else ", or hold out fewer"
@@ -91,7 +101,7 @@ def scale(asked: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 def lay_out(values: np.ndarray, classes: np.ndarray, groups: np.ndarray, balanced: bool) -> Rows:
     count, features = values.shape
-    length, width = count + -count % LANES, features + -features % LANES
+    length, width = count + -count % LANES, (features // LANES + 1) * LANES
     rows = _aligned((length, width))
     rows[:count, :features], rows[count:] = values, _PADDING
     blocks = _aligned((length // LANES, features, LANES))
@@ -99,16 +109,22 @@ def lay_out(values: np.ndarray, classes: np.ndarray, groups: np.ndarray, balance
     # Unit weights add up without rounding, so that equal numbers of errors are equal costs.
     weights = count / np.bincount(classes)[classes] if balanced else np.ones(count)
 
+    class_mask = (1 << int(classes.max()).bit_length()) - 1
+
     def padded(column: np.ndarray, dtype: type) -> np.ndarray:
         return np.concatenate([column, np.zeros(length - count)]).astype(dtype)
 
     return Rows(
         count,
+        class_mask,
+        (1 << (length - 1).bit_length()) - 1,
+        np.ascontiguousarray(rows[:, :features].T),
         blocks,
         rows,
         padded(classes, np.int32),
         padded(groups, np.int32),
         np.arange(length, dtype=np.int32),
+        padded((np.arange(count) * RANK_MASK // count) & ~class_mask | classes, np.int32),
         padded(weights, np.float32),
     )
 

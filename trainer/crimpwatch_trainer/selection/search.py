@@ -1,6 +1,6 @@
 """The search: the swarm flies, and more and more often the floating search refines its food."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,30 +8,59 @@ from crimpwatch_trainer.selection.cost import Cost
 from crimpwatch_trainer.selection.floating import FloatingSearch
 from crimpwatch_trainer.selection.swarm import Swarm
 
+_RESULTS = 5
+# Two subsets are different when they share at most this much of the features that either has.
+_MAX_OVERLAP = 0.7
+
 
 def search(
-    cost: Cost, population: int, iterations: int, limit: int, refine: bool, random: np.random.Generator
-) -> Iterator[float]:
-    """Yield the least cost after each iteration. The subsets are left in `cost.scored`."""
-    swarm = Swarm(population, cost.features, limit, random)
-    floating = FloatingSearch(cost, limit, random)
+    cost: Cost,
+    swarm: Swarm,
+    floating: FloatingSearch | None,
+    iterations: int,
+    random: np.random.Generator,
+    progress: Callable[[], object] | None,
+) -> tuple[list[np.ndarray], list[float]]:
+    """A few good subsets, the best first, and the least cost after each iteration.
+
+    Without a floating search this is the plain dragonfly algorithm, with every cost exact.
+    """
     food = enemy = swarm.subsets[0]
-    food_cost = enemy_cost = cost(food)
+    enemy_cost = -np.inf
+    history = []
     for iteration in range(1, iterations + 1):
-        if refine:
-            finishers, worst, worst_cost = cost.race(swarm.subsets, food)
-            found = [(subset, cost.scored[subset.tobytes()]) for subset in finishers]
-        else:
+        if floating is None:
             costs = cost.of_each(swarm.subsets)
-            worst, worst_cost = swarm.subsets[costs.argmax()], costs.max()
-            found = [(swarm.subsets[costs.argmin()], costs.min())]
-        food, food_cost = min([(food, food_cost), *found], key=lambda pair: pair[1])
+            best, worst, worst_cost = (
+                swarm.subsets[[costs.argmin()]],
+                swarm.subsets[costs.argmax()],
+                costs.max(),
+            )
+        else:
+            best, worst, worst_cost = cost.race(swarm.subsets, food)
+        food = min([food, *best], key=cost)
         if worst_cost > enemy_cost:
             enemy, enemy_cost = worst, worst_cost
-
-        if refine and random.random() > 1 - iteration / iterations:
-            refined, refined_cost = floating.refine(food)
-            if refined_cost < food_cost:
-                food, food_cost = refined, refined_cost
-        yield food_cost
+        if floating is not None and random.random() > 1 - iteration / iterations:
+            food = floating.refine(food)
+        history.append(cost(food))
         swarm.fly(food, enemy, iteration / iterations)
+        if progress is not None:
+            progress()
+
+    # Some of these were only estimated so far, and one may turn out to beat the food.
+    results = sorted(_different(food, cost.estimated | cost.scored), key=cost)
+    history[-1] = cost(results[0])
+    return results, history
+
+
+def _different(food: np.ndarray, costs: dict[bytes, float]) -> list[np.ndarray]:
+    """The food, then again and again the cheapest subset that is unlike all those before it."""
+    left = np.frombuffer(bytearray().join(sorted(costs, key=costs.__getitem__)), bool).reshape(-1, len(food))
+    chosen = [food]
+    while len(chosen) < _RESULTS:
+        left = left[(left & chosen[-1]).sum(axis=1) <= _MAX_OVERLAP * (left | chosen[-1]).sum(axis=1)]
+        if not len(left):
+            break
+        chosen.append(left[0])
+    return chosen

@@ -16,16 +16,15 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.selection import prefilter, rows
 from crimpwatch_trainer.selection.cost import Cost
+from crimpwatch_trainer.selection.floating import FloatingSearch
 from crimpwatch_trainer.selection.kernel import MAX_CLASSES
 from crimpwatch_trainer.selection.search import search
+from crimpwatch_trainer.selection.swarm import Swarm
 
 METHODS = ("da-psbfs", "da")
 MAX_POPULATION, MAX_ITERATIONS = 10_000, 100_000
 # When one class holds this share of the rows, plain error rewards always answering with it.
 _LOPSIDED = 0.8
-_ALTERNATIVES = 5
-# Two subsets are different when they share at most this much of the features that either has.
-_MAX_OVERLAP = 0.7
 
 
 class DragonflySelector(SelectorMixin, BaseEstimator):
@@ -37,7 +36,8 @@ class DragonflySelector(SelectorMixin, BaseEstimator):
     ----------
     method : "da-psbfs", or "da" for the swarm alone, with every dragonfly scored on every row.
     population, iterations : the size of the swarm, and its number of steps.
-    holdout : score on this share of the rows, with the others as neighbours. None is leave-one-out.
+    holdout : score on this share of the rows, or on this array of rows, with the others as
+        neighbours. None is leave-one-out.
     balanced : weigh the classes equally in the error. "auto" does if one class has 80% of the rows.
     max_features : keep at most this many.
     random_state : the same seed gives the same result, with any `n_jobs`.
@@ -59,7 +59,7 @@ class DragonflySelector(SelectorMixin, BaseEstimator):
         "method": [StrOptions(set(METHODS))],
         "population": [Interval(Integral, 1, MAX_POPULATION, closed="both")],
         "iterations": [Interval(Integral, 1, MAX_ITERATIONS, closed="both")],
-        "holdout": [Interval(Real, 0, 1, closed="neither"), None],
+        "holdout": [Interval(Real, 0, 1, closed="neither"), np.ndarray, None],
         "balanced": ["boolean", StrOptions({"auto"})],
         "max_features": [Interval(Integral, 1, None, closed="left"), None],
         "random_state": ["random_state"],
@@ -72,7 +72,7 @@ class DragonflySelector(SelectorMixin, BaseEstimator):
         method: str = "da-psbfs",
         population: int = 60,
         iterations: int = 100,
-        holdout: float | None = None,
+        holdout: float | np.ndarray | None = None,
         balanced: bool | Literal["auto"] = "auto",
         max_features: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -111,20 +111,16 @@ class DragonflySelector(SelectorMixin, BaseEstimator):
 
         threads = _threads(self.n_jobs)
         limit = min(self.max_features or len(columns), len(columns))
-        history = []
         with ThreadPoolExecutor(max(1, threads - 1)) as pool:
             cost = Cost(asked_rows, known_rows, X.shape[1], pool, threads)
-            for least in search(cost, self.population, self.iterations, limit, refine, random):
-                history.append(least)
-                if self.progress is not None:
-                    self.progress()
-            best = _best_different(cost.scored)
-            self.error_ = cost.error_in(best[0])
+            swarm = Swarm(self.population, len(columns), limit, random)
+            floating = FloatingSearch(cost, limit, random) if refine else None
+            best, history = search(cost, swarm, floating, self.iterations, random, self.progress)
+            self.cost_, self.error_ = cost(best[0]), cost.error(best[0])
 
         self.best_subsets_ = np.zeros((len(best), X.shape[1]), bool)
         self.best_subsets_[:, columns] = best
         self.support_ = self.best_subsets_[0]
-        self.cost_ = cost.scored[best[0].tobytes()]
         self.history_ = np.array(history)
         self.n_evaluations_ = cost.evaluations
         self.scored_rows_ = np.sort(asked)
@@ -136,7 +132,10 @@ class DragonflySelector(SelectorMixin, BaseEstimator):
     ) -> str:
         if self.holdout is not None:
             used = len(asked) + len(known)
-            words = [f"5-NN on {len(asked):,} held-out rows" + (" of whole groups" if grouped else "")]
+            words = [
+                f"5-NN on {len(asked):,} held-out rows"
+                + (" with neighbours from other groups" if grouped else "")
+            ]
         else:
             used = len(asked)
             words = ["leave-one-group-out 5-NN" if grouped else "leave-one-out 5-NN"]
@@ -176,13 +175,3 @@ def _threads(n_jobs: int | None) -> int:
     cores = cpu_count()
     jobs = n_jobs or 1
     return min(jobs, cores) if jobs > 0 else max(1, cores + 1 + jobs)
-
-
-def _best_different(scored: dict[bytes, float]) -> list[np.ndarray]:
-    ranked = sorted(scored, key=scored.__getitem__)
-    left = np.frombuffer(b"".join(ranked), bool).reshape(len(ranked), -1)
-    best: list[np.ndarray] = []
-    while len(left) and len(best) < _ALTERNATIVES:
-        best.append(left[0])
-        left = left[(left & left[0]).sum(axis=1) <= _MAX_OVERLAP * (left | left[0]).sum(axis=1)]
-    return best
