@@ -17,7 +17,7 @@ from crimpwatch_edge.handle import Band, Judged
 from crimpwatch_edge.journal import Crimp
 from crimpwatch_edge.outputs import Outputs
 from crimpwatch_edge.recorder import Recorder
-from crimpwatch_edge.sources import Gap, Outage, Source
+from crimpwatch_edge.sources import NOTHING, WAIT_S, Gap, Outage, Source
 from crimpwatch_edge.station import Station
 from crimpwatch_edge.status import Hold, Status
 from crimpwatch_shared import faults
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 HANG_S = 2.0
 WATCHDOG_S = 0.5
 SAVE_S = 10.0
+SHORTEST_NAP_S = 0.001
 STALLED = f"the judging loop stalled for over {HANG_S:g} s"
 NO_STROKE = Reason("no_stroke", "the press cycled, but no stroke was seen; check the terminal and the sensor")
 
@@ -67,6 +68,8 @@ class Agent:
                 self._between_strokes()
                 if self.stopping:
                     break
+                if reading is NOTHING or isinstance(reading, Outage):
+                    self._nap()
             for stroke in self._trigger.flush():
                 self._crimp(stroke)
         finally:
@@ -165,6 +168,11 @@ class Agent:
         if now >= self._next_save:
             self._next_save = now + SAVE_S
             self._save(running=True)
+
+    def _nap(self) -> None:
+        """Waking for every batch costs more than watching it, so sleep while no stroke can be over."""
+        patience_s = WAIT_S if self._outage else self._trigger.patience_s
+        time.sleep(min(WAIT_S, max(SHORTEST_NAP_S, patience_s)))
 
     @property
     def _stalled(self) -> bool:

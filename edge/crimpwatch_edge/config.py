@@ -13,8 +13,9 @@ from crimpwatch_edge.outputs import OutputSettings
 from crimpwatch_edge.screen.settings import ScreenSettings
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.limits import checked_rate
-from crimpwatch_shared.playback import MAX_RATE_HZ
 from crimpwatch_shared.trigger import MIN_RATE_HZ
+
+MAX_RATE_HZ = 1_000_000
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from crimpwatch_edge.journal import FILE_NAME, JournalReader
 from crimpwatch_edge.models import check_model
 from crimpwatch_edge.mqtt.link import BrokerError, check_broker
 from crimpwatch_edge.outputs import check_gpio
-from crimpwatch_edge.sources import Gap, Outage, open_source
+from crimpwatch_edge.sources import WAIT_S, Gap, Outage, open_source
 from crimpwatch_edge.wiring import check_pins
 from crimpwatch_shared import faults
 from crimpwatch_shared.errors import InputError
@@ -93,6 +93,8 @@ class _Doctor:
                         deadline = heard_at + LISTEN_S
                     chunks.append(reading)
                     trigger.feed(reading)
+                if isinstance(reading, Outage) or not len(reading):
+                    time.sleep(WAIT_S)
                 if time.monotonic() > deadline or trigger.position > 2 * LISTEN_S * source.rate_hz:
                     break
         if not chunks:

@@ -29,7 +29,7 @@ class OutputSettings:
     reject_pin: int | None = None
     """Pulses once for each rejected crimp."""
     ready_pin: int | None = None
-    """A square wave of about 10 Hz while the press may cycle. Wire it to a watchdog relay."""
+    """Changes level every 50 to 100 ms while the press may cycle. Wire it to a watchdog relay."""
     permit_pin: int | None = None
     """High while the press may cycle. It drops at once on a hold, where the watchdog relay takes its time."""
     cycle_pin: int | None = None

@@ -171,12 +171,12 @@ def test_commands_reach_an_agent_in_a_deep_state_directory(tmp_path):
         wait_until(lambda: status(state)["counts"]["ok"] == 2)
         succeeds("load", tmp_path / "m.onnx")
         succeeds("acknowledge")
-        assert succeeds("label", "no_wire", 2, 4).startswith("3 crimps")
+        assert succeeds("label", "no_wire", 11, 12).startswith("2 crimps")
         assert "order=A=1" in succeeds("status")
         assert json.loads(succeeds("status", "--json"))["job"] == "A 12"
         assert "the agent is" in call("doctor", "--state", state).stdout
         succeeds("export", "-o", tmp_path / "crimps.csv")
-    assert (tmp_path / "crimps.csv").read_text().count("no_wire") == 3
+    assert (tmp_path / "crimps.csv").read_text().count("no_wire") == 2
     gone = call("teach", "--state", state)
     assert gone.exit_code == 2 and "no agent runs" in gone.stderr
 

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import time
 from collections.abc import Generator
 from dataclasses import dataclass
 
@@ -11,12 +12,11 @@ from crimpwatch_shared.errors import InputError
 
 WAIT_S = 0.02
 """The longest that a source may keep the loop waiting: the heartbeat and the pulses' ends depend on it."""
-GATHER_S = 0.004
-"""Waking for every small batch costs more than watching it, so a live source gathers for this long."""
 SILENT_S = 0.25
 """A sensor that says nothing for this long may have missed a whole stroke."""
 RETRY_S = 0.5
 NOTHING = np.empty(0, np.float32)
+"""The source has given all that it has for now. After this or an `Outage`, the reader may sleep a little."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,13 @@ def open_source(name: str, rate_hz: float | None) -> Source:
     if kind not in kinds:
         raise InputError(f"{name!r} is not a source. Begin it with one of {', '.join(kinds)}, as in raw:-.")
     return importlib.import_module(f"{__name__}.{kind}").connect(address, rate_hz)
+
+
+def until_retry(outage: Outage) -> Readings:
+    retry = time.monotonic() + RETRY_S
+    yield outage
+    while time.monotonic() < retry:
+        yield outage
 
 
 def stated_rate(kind: str, rate_hz: float | None) -> float:

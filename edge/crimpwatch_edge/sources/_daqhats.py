@@ -6,17 +6,7 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
-from crimpwatch_edge.sources import (
-    GATHER_S,
-    NOTHING,
-    RETRY_S,
-    SILENT_S,
-    WAIT_S,
-    Gap,
-    Outage,
-    Readings,
-    Source,
-)
+from crimpwatch_edge.sources import NOTHING, SILENT_S, Gap, Outage, Readings, Source, until_retry
 from crimpwatch_shared.errors import InputError
 
 CHANNELS = 8
@@ -73,18 +63,13 @@ def _readings(daqhats: ModuleType, board: Any, name: str, mask: int, rate_hz: fl
                     board.a_in_scan_stop()
                 board.a_in_scan_cleanup()
         except daqhats.HatError as error:
-            outage = Outage(f"{name} does not answer: {error}")
-            for _ in range(round(RETRY_S / WAIT_S)):
-                yield outage
-                time.sleep(WAIT_S)
+            yield from until_retry(Outage(f"{name} does not answer: {error}"))
 
 
 def _scan(board: Any, name: str) -> Readings:
     """Ends when the scan has. An overrun raises nothing: it is only a flag on the read."""
     heard = time.monotonic()
     while True:
-        # Each read costs the library much the same whatever its size, so gather, and take what has come.
-        time.sleep(GATHER_S)
         read = board.a_in_scan_read_numpy(ALL_AVAILABLE, 0)
         if read.hardware_overrun or read.buffer_overrun:
             # The data is dropped: after a buffer overrun, new samples have overwritten old ones.
@@ -93,8 +78,7 @@ def _scan(board: Any, name: str) -> Readings:
         if len(read.data):
             heard = time.monotonic()
             yield read.data
-        elif time.monotonic() - heard < SILENT_S:
-            yield NOTHING
-        else:
+        elif time.monotonic() - heard > SILENT_S:
             yield Outage(f"{name} sends no samples")
             return
+        yield NOTHING

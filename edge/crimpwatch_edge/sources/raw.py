@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crimpwatch_edge.sources import GATHER_S, NOTHING, WAIT_S, Gap, Outage, Readings, Source, stated_rate
+from crimpwatch_edge.sources import NOTHING, WAIT_S, Gap, Outage, Readings, Source, stated_rate
 from crimpwatch_shared.errors import InputError
 
 READ_BYTES = 2**16
@@ -37,17 +37,16 @@ def connect(path: str, rate_hz: float | None) -> Source:
 def _readings(descriptor: int, name: str, rate_hz: float) -> Readings:
     poller = select.poll()
     poller.register(descriptor, select.POLLIN)
-    # A replay comes in large reads, and is not slowed by gathering.
-    live_bytes = min(5 * GATHER_S * rate_hz * SAMPLE_BYTES, READ_BYTES)
+    # A replay comes in large reads, and must not be slept on.
+    live_bytes = min(3 * WAIT_S * rate_hz * SAMPLE_BYTES, READ_BYTES)
     piece = math.ceil(PIECE_S * rate_hz)
-    rest, silent_s = b"", 0.0
+    rest, heard = b"", time.monotonic()
     try:
         while True:
             if not poller.poll(WAIT_S * 1000):
-                silent_s += WAIT_S
-                yield NOTHING if silent_s < SILENT_S else Outage(f"{name} sends no samples")
+                yield NOTHING if time.monotonic() - heard < SILENT_S else Outage(f"{name} sends no samples")
                 continue
-            silent_s = 0.0
+            heard = time.monotonic()
             data = _read(descriptor, name)
             if not data:
                 break
@@ -58,7 +57,7 @@ def _readings(descriptor: int, name: str, rate_hz: float) -> Readings:
             for start in range(0, count, piece):
                 yield samples[start : start + piece]
             if len(data) < live_bytes:
-                time.sleep(GATHER_S)
+                yield NOTHING
         if rest:
             yield Gap(f"{name} ends in the middle of a sample: it must hold float32, not text", 1)
     finally:

@@ -8,22 +8,13 @@ from pathlib import Path
 import numpy as np
 import serial
 
-from crimpwatch_edge.sources import (
-    GATHER_S,
-    NOTHING,
-    RETRY_S,
-    SILENT_S,
-    WAIT_S,
-    Gap,
-    Outage,
-    Readings,
-    Source,
-    stated_rate,
-)
+from crimpwatch_edge.sources import NOTHING, SILENT_S, Gap, Outage, Readings, Source, stated_rate, until_retry
 from crimpwatch_shared.errors import InputError
 
 DEFAULT_BAUD = 921_600
 MAX_LINE_BYTES = 80
+# A terminal hands over no more than 4 kB at once, so a full read means that more is waiting.
+READ_BYTES = 2048
 # Long enough for a board that restarts whenever its port is opened.
 REOPEN_S = 4.0
 COUNTER_PERIODS = (2**8, 2**15, 2**16, 2**31, 2**32)
@@ -93,17 +84,13 @@ class Lines:
 def _readings(port: str, baud: int) -> Readings:
     while True:
         try:
-            with serial.Serial(port, baud, timeout=WAIT_S, exclusive=True) as device:
+            with serial.Serial(port, baud, timeout=0, exclusive=True) as device:
                 port = _stable_name(port)
                 yield from _listen(device, f"serial:{port}")
         except (OSError, ValueError) as error:
             number = getattr(error, "errno", None)
-            outage = Outage(
-                f"serial:{port} is not available: {os.strerror(number) if number else 'unplugged'}"
-            )
-            for _ in range(round(RETRY_S / WAIT_S)):
-                yield outage
-                time.sleep(WAIT_S)
+            cause = os.strerror(number) if number else "unplugged, or not a serial port"
+            yield from until_retry(Outage(f"serial:{port} is not available: {cause}"))
 
 
 def _listen(device: serial.Serial, name: str) -> Readings:
@@ -112,19 +99,19 @@ def _listen(device: serial.Serial, name: str) -> Readings:
     silence = Outage(f"{name} sends no lines of `value` or `counter,value`; check its cable and baud rate")
     heard = time.monotonic()
     while True:
-        asked = time.monotonic()
-        for reading in lines.feed(device.read(device.in_waiting or 1)):
+        asked, data = time.monotonic(), device.read(READ_BYTES)
+        for reading in lines.feed(data):
             if isinstance(reading, Gap):
                 yield reading
             elif len(reading):
                 heard = time.monotonic()
                 yield reading
-        if heard < asked:
-            yield silence if asked - heard > SILENT_S else NOTHING
-            if asked - heard > REOPEN_S:
-                return
-        if not device.in_waiting:
-            time.sleep(GATHER_S)
+        if asked - heard > SILENT_S:
+            yield silence
+        elif len(data) < READ_BYTES:
+            yield NOTHING
+        if asked - heard > REOPEN_S:
+            return
 
 
 def _stable_name(port: str) -> str:

@@ -2,7 +2,7 @@
 
 import time
 
-from crimpwatch_edge.sources import GATHER_S, Readings, Source
+from crimpwatch_edge.sources import NOTHING, Readings, Source
 from crimpwatch_shared import simulator
 from crimpwatch_shared.errors import InputError
 
@@ -17,11 +17,11 @@ def connect(address: str, rate_hz: float | None) -> Source:
 
 
 def _readings(rate_hz: float) -> Readings:
-    batch = max(1, round(GATHER_S * rate_hz))
-    due = time.monotonic()
-    for second in simulator.stream(rate_hz):
-        for start in range(0, len(second), batch):
-            samples = second[start : start + batch]
-            due += len(samples) / rate_hz
-            time.sleep(max(0.0, due - time.monotonic()))
-            yield samples
+    start, sent = time.monotonic(), 0
+    for samples in simulator.stream(rate_hz):
+        while len(samples):
+            due = int((time.monotonic() - start) * rate_hz) - sent
+            batch, samples = samples[:due], samples[due:]
+            sent += len(batch)
+            yield batch
+            yield NOTHING

@@ -1,0 +1,88 @@
+"""A real agent process on mock pins, fed real crimps by the clock, for `latency` and `footprint`.
+
+Run as a module, this is `crimpwatch-edge` itself, except that mock pins note when they go high.
+"""
+
+import atexit
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+BATCH = 256
+GOOD_PIN, REJECT_PIN = 17, 27
+CONFIG = f"""[outputs]
+good_pin = {GOOD_PIN}
+reject_pin = {REJECT_PIN}
+ready_pin = 22
+hold_on_reject = false
+"""
+
+
+def real_crimps(folder: Path) -> tuple[Path, list]:
+    """A model trained on a file of real crimps, and that file's good strokes."""
+    from benchmarks.figures import DATA
+    from crimpwatch_trainer.reading import DataOptions, read_crimps
+    from crimpwatch_trainer.training import train
+
+    crimps = read_crimps([DATA / "song" / "wire-24awg.csv"], DataOptions())
+    (folder / "model.onnx").write_bytes(train(crimps).model.data)
+    return folder / "model.onnx", list(crimps.rows[crimps.labels == crimps.good])
+
+
+@contextmanager
+def agent(
+    folder: Path, rate_hz: int, *flags: object, module: str = "crimpwatch_edge"
+) -> Iterator[tuple[subprocess.Popen, float]]:
+    """Yields the process once it tells systemd that it is ready, and the seconds that took."""
+    folder.mkdir()
+    (folder / "edge.toml").write_text(CONFIG)
+    command = [sys.executable, "-m", module, "run", "--source", "raw:-", "--rate", rate_hz, *flags]
+    command += ["--state", folder / "state", "--config", folder / "edge.toml"]
+    env = os.environ | {"GPIOZERO_PIN_FACTORY": "mock", "NOTIFY_SOCKET": str(folder / "notify")}
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd, (folder / "out").open("w") as out:
+        systemd.bind(str(folder / "notify"))
+        systemd.settimeout(60)
+        start = time.monotonic()
+        with subprocess.Popen(
+            list(map(str, command)), stdin=subprocess.PIPE, stdout=out, env=env, bufsize=0
+        ) as process:
+            systemd.recv(99)
+            yield process, time.monotonic() - start
+    if process.returncode:
+        raise SystemExit(f"The agent exited with {process.returncode}.")
+
+
+def feed(process: subprocess.Popen, signal, rate_hz: int) -> float:
+    """Send each batch when its last sample is due. Returns the time of the first sample."""
+    start = time.monotonic()
+    for first in range(0, len(signal), BATCH):
+        time.sleep(max(0, start + (first + BATCH) / rate_hz - time.monotonic()))
+        process.stdin.write(signal[first : first + BATCH].tobytes())
+    return start
+
+
+def _run_with_timed_pins() -> None:
+    from gpiozero.pins.mock import MockPin
+
+    from crimpwatch_edge.cli import main
+
+    pulses, set_state = [], MockPin._set_state
+
+    def timed(pin: MockPin, level: bool) -> None:
+        set_state(pin, level)
+        if level and pin.info.name in (f"GPIO{GOOD_PIN}", f"GPIO{REJECT_PIN}"):
+            pulses.append(time.monotonic())
+
+    MockPin._set_state = timed
+    atexit.register(lambda: print(json.dumps(pulses)))
+    main()
+
+
+if __name__ == "__main__":
+    _run_with_timed_pins()
