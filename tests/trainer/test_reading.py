@@ -12,7 +12,17 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from crimpwatch_shared.errors import InputError
-from crimpwatch_trainer.reading import DataOptions, Purpose, description, limits, read, read_crimps
+from crimpwatch_trainer.reading import (
+    DataOptions,
+    Purpose,
+    batch,
+    delimited,
+    description,
+    grid,
+    limits,
+    read,
+    read_crimps,
+)
 from tests.trainer.crimp_files import CURVES, LABELS, NAMES, rows, samples, save
 
 TABLE = DataOptions(table=True)
@@ -52,14 +62,25 @@ def assert_all_read(crimps):
     assert crimps.good == "ok"
 
 
+@pytest.fixture(params=["by rows", "in batches"])
+def either_way(request, monkeypatch):
+    """The second way takes a small file as a long one is taken."""
+    if request.param == "in batches":
+        monkeypatch.setattr(grid, "_HEAD_ROWS", 8)
+        monkeypatch.setattr(batch, "_WORTH_IT", 0)
+        monkeypatch.setattr(delimited, "_HEAD_CHARACTERS", 0)
+        monkeypatch.setattr(delimited, "_TRIAL_LINES", 8)
+        monkeypatch.setattr(delimited, "_BATCH_CHARACTERS", 5000)
+
+
 @pytest.mark.parametrize("habit", HABITS)
-def test_a_file_reads_the_same_however_it_was_saved(tmp_path, habit):
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, either_way, habit):
     change, dialect = HABITS[habit]
     assert_all_read(read_crimps(save(tmp_path / "crimps.CSV", change(rows()), **dialect)))
 
 
 @pytest.mark.parametrize("padded", [True, False])
-def test_curves_may_differ_in_length(tmp_path, padded):
+def test_curves_may_differ_in_length(tmp_path, either_way, padded):
     header, *body = rows()
     body = [[*row[: 200 - i], *[""] * i * padded, row[-1]] for i, row in enumerate(body)]
     crimps = read_crimps(save(tmp_path / "a.csv", [header, *body]))
@@ -153,7 +174,7 @@ def with_cell(row, column, cell):
         ([["a", "b", "c", "label"], [1, 5, 2, "ok"], [4, 2, 9, "ok"]], "add --table"),
     ],
 )
-def test_a_flaw_is_named_with_its_place(tmp_path, table, message):
+def test_a_flaw_is_named_with_its_place(tmp_path, either_way, table, message):
     with pytest.raises(InputError, match=message):
         read_crimps(save(tmp_path / "a.csv", table))
 

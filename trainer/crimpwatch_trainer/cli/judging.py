@@ -52,6 +52,9 @@ def predict(
     if model is not None and model.simulated and not reading.crimps.simulated:
         notes.append(f"{model_path} was trained on simulated crimps: its verdicts on real ones mean nothing.")
 
+    if model and false_reject_rate and (caveat := model.contents.calibration.caveat(false_reject_rate)):
+        notes.append(caveat)
+
     results: Iterable[records.Record] = records.judged(
         reading, model, teach=options.setup is not None, false_reject_rate=false_reject_rate
     )

@@ -1,20 +1,25 @@
 """CSV, TSV and other text with a separator."""
 
 import csv
+import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
+
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.reading import limits
-from crimpwatch_trainer.reading.grid import Numbered, gather
+from crimpwatch_trainer.reading.batch import Batch, Numbered
+from crimpwatch_trainer.reading.grid import gather
 from crimpwatch_trainer.reading.sheet import Sheet
 
 # On a tie the earlier one wins, since a comma may be a decimal mark.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _HEAD_CHARACTERS = 100_000
+_BATCH_CHARACTERS = 2_000_000
 _TRIAL_LINES = 20
 _NUMBER_LIKE = re.compile(r'[\s"+\-\u2212]*[.,]?\d[\d \xa0\u202f.,eE+\-"]*')
 
@@ -23,39 +28,69 @@ def read_delimited(path: Path) -> Sheet:
     source = str(path)
     try:
         with path.open(encoding="utf-8-sig") as file:
-            lines = _lines(source, file)
-            head = _head(lines)
-            separator = _separator(head)
-            format = f"text, separated by {_SEPARATORS.get(separator, 'spaces')}"
-            return gather(source, format, _rows(source, chain(head, lines), separator))
+            text = _Text(source, file)
+            format = f"text, separated by {_SEPARATORS.get(text.separator, 'spaces')}"
+            return gather(source, format, text.rows(), text.batches())
     except UnicodeDecodeError:
         raise InputError(
             f'{source}: this is not UTF-8 text. Save it as "CSV UTF-8", .xlsx, .npy or .parquet.'
         ) from None
 
 
-def _lines(source: str, file: TextIO) -> Iterator[str]:
-    size = 0
-    while line := file.readline(limits.MAX_LINE):
+class _Text:
+    """An open file, read on from where it stands: a row at a time, or a batch of lines at a time."""
+
+    def __init__(self, source: str, file: TextIO) -> None:
+        self._source, self._file = source, file
+        self._size = self._row = 0
+        head: list[str] = []
+        while (self._size < _HEAD_CHARACTERS or len(head) < _TRIAL_LINES) and (line := self._read()):
+            head.append(line)
+        self.separator = _separator(head)
+        self._head = iter(head)
+
+    def rows(self, batch: str = "") -> Iterator[Numbered]:
+        """All further rows, or those that begin in `batch`: a quoted cell may run on past its end."""
+        lines = chain(io.StringIO(batch), self._head, iter(self._read, ""))
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        last_line, line = _line_count(batch), 0
+        try:
+            for row in reader:
+                self._row += 1
+                if reader.line_num > line + 1:
+                    _check_quote(self._source, self._row, row, self.separator)
+                line = reader.line_num
+                yield self._row, row
+                if batch and line >= last_line:
+                    return
+        except csv.Error:
+            raise InputError(
+                f"{self._source}, row {self._row + 1}: a cell never ends. "
+                "Close its quote, or save the file as CSV."
+            ) from None
+
+    def batches(self) -> Iterator[Batch]:
+        while text := "".join(self._head) + self._read(_BATCH_CHARACTERS):
+            first, count = self._row + 1, _line_count(text)
+            yield Batch(text, self.separator, np.arange(first, first + count), self.rows(text))
+            if self._row < first:  # it was taken whole, and not by its rows
+                self._row += count
+
+    def _read(self, least: int = 0) -> str:
+        """So many characters, and the rest of their last line."""
+        text, line = self._file.read(least), self._file.readline(limits.MAX_LINE)
         if len(line) == limits.MAX_LINE:
             raise InputError(
-                f"{source}: a line is past the limit of {limits.MAX_LINE:,} characters. "
+                f"{self._source}: a line is past the limit of {limits.MAX_LINE:,} characters. "
                 "Save one crimp, or one sample, a row."
             )
-        size += len(line)
-        if size > limits.MAX_BYTES:  # a pipe has no size to check beforehand
-            limits.check_bytes(source, size)
-        yield line
+        self._size += len(text) + len(line)
+        limits.check_bytes(self._source, self._size)  # a pipe has no size to check beforehand
+        return text + line
 
 
-def _head(lines: Iterator[str]) -> list[str]:
-    head, size = [], 0
-    for line in lines:
-        head.append(line)
-        size += len(line)
-        if size > _HEAD_CHARACTERS and len(head) > _TRIAL_LINES:
-            break
-    return head
+def _line_count(text: str) -> int:
+    return text.count("\n") + (not text.endswith("\n"))
 
 
 def _separator(head: list[str]) -> str:
@@ -81,20 +116,6 @@ def _is_one_column(head: list[str], lines: list[str]) -> bool:
         return False
     named = "," not in head[0] and not decimal.fullmatch(head[0].strip())
     return named or any(re.search(r",0\d", line) for line in head)
-
-
-def _rows(source: str, lines: Iterable[str], separator: str) -> Iterator[Numbered]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    number = 0
-    try:
-        for number, row in enumerate(reader, 1):
-            if reader.line_num != number and any(separator in cell and "\n" in cell.strip() for cell in row):
-                _check_quote(source, number, row, separator)
-            yield number, row
-    except csv.Error:
-        raise InputError(
-            f"{source}, row {number + 1}: a cell never ends. Close its quote, or save the file as CSV."
-        ) from None
 
 
 def _check_quote(source: str, number: int, row: list[str], separator: str) -> None:

@@ -13,8 +13,9 @@ import numpy as np
 
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.reading import limits
+from crimpwatch_trainer.reading.batch import Numbered
 from crimpwatch_trainer.reading.delimited import read_delimited
-from crimpwatch_trainer.reading.grid import NoNumbersError, Numbered, gather
+from crimpwatch_trainer.reading.grid import NoNumbersError, gather
 from crimpwatch_trainer.reading.numbers import Parser
 from crimpwatch_trainer.reading.sheet import Sheet
 from crimpwatch_trainer.reading.words import listed, quoted, tidy
@@ -164,9 +165,9 @@ def _from_columns(source: str, format: str, columns: dict[str, np.ndarray]) -> S
             numbers[:, place] = values
         else:
             cells = values if values.dtype == object else values.astype(str).astype(object)
-            numbers[:, place : place + 1], words = Parser(".").parse(cells[:, None])
-            if words:
-                text[place] = words[0]
+            numbers[:, place], words = Parser(".").parse_column(cells.tolist())
+            if words is not None:
+                text[place] = words
     return Sheet(source, format, numbers, np.arange(count) + 1, text, tuple(map(tidy, columns)))
 
 

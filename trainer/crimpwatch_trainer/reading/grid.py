@@ -7,12 +7,11 @@ import numpy as np
 
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.reading import limits
+from crimpwatch_trainer.reading.batch import Batch, Numbered
 from crimpwatch_trainer.reading.layout import Layout, Row, find_layout
-from crimpwatch_trainer.reading.numbers import Parser, decimal_mark
+from crimpwatch_trainer.reading.numbers import Parsed, Parser, decimal_mark, is_number
 from crimpwatch_trainer.reading.sheet import Sheet
 from crimpwatch_trainer.reading.words import folded, quoted
-
-Numbered = tuple[int, Row]
 
 _HEAD_ROWS, _FEWEST_HEAD_ROWS = 3000, 60
 _HEAD_CELLS = 30_000
@@ -25,9 +24,9 @@ class NoNumbersError(InputError):
     """A file, or one sheet of a workbook, that holds no data."""
 
 
-def gather(source: str, format: str, rows: Iterable[Numbered]) -> Sheet:
-    """The sheet that these rows make. Each comes with its place in the file."""
-    rows = (item for item in rows if any(map(str.strip, item[1])))
+def gather(source: str, format: str, rows: Iterable[Numbered], rest: Iterable[Batch] | None = None) -> Sheet:
+    """The sheet that these rows make. `rest` goes on wherever `rows` were left, and is quicker."""
+    rows = _not_blank(rows)
     head = _head(source, rows)
     layout = find_layout([row for _, row in head])
     if layout is None:
@@ -43,10 +42,11 @@ def gather(source: str, format: str, rows: Iterable[Numbered]) -> Sheet:
     if layout.ends_in_text and header:
         header = _label_last(header, width)
 
-    # Files that were joined end to end repeat their header.
-    repeats = [row for _, row in above[-2:]] if header else []
-    data = (item for item in chain(body, rows) if item[1] not in repeats)
-    numbers, text, row_numbers = _parse(_blocks(source, data, layout, width), Parser(mark))
+    blocks = _Blocks(source, layout, width, Parser(mark), [row for _, row in above[-2:]] if header else [])
+    blocks.add_rows(body if rest else chain(body, rows))
+    for batch in rest or ():
+        blocks.add_batch(batch)
+    numbers, text, row_numbers = blocks.join()
 
     count = len(numbers)
     while count > 1 and np.isnan(numbers[count - 1]).all() and _is_footer(text, count - 1):
@@ -66,6 +66,10 @@ def gather(source: str, format: str, rows: Iterable[Numbered]) -> Sheet:
         *(source, format, numbers[:count], row_numbers[:count], text),
         *(tuple(header), tuple(layout.units), tuple(settings), notes),
     )
+
+
+def _not_blank(rows: Iterable[Numbered]) -> Iterator[Numbered]:
+    return (item for item in rows if any(map(str.strip, item[1])))
 
 
 def _head(source: str, rows: Iterator[Numbered]) -> list[Numbered]:
@@ -89,51 +93,73 @@ def _label_last(row: Row, width: int) -> Row:
     return [*row[:-1], *[""] * (width - len(row)), row[-1]]
 
 
-def _blocks(
-    source: str, rows: Iterable[Numbered], layout: Layout, width: int
-) -> Iterator[tuple[list[int], np.ndarray]]:
-    """The rows' places and their cells, padded to one width."""
-    places: list[int] = []
-    block: list[Row] = []
-    done, widest = 0, width
+class _Blocks:
+    """The rows of data, parsed as they come."""
 
-    def padded() -> tuple[list[int], np.ndarray]:
-        limits.check_shape(source, done + len(block), widest)
+    def __init__(self, source: str, layout: Layout, width: int, parser: Parser, headers: list[Row]) -> None:
+        self._source, self._layout, self._parser = source, layout, parser
+        self._headers = headers  # files that were joined end to end repeat them
+        self._head_width = self._width = width
+        self._count = 0
+        self._parts: list[tuple[np.ndarray, Parsed]] = []
+
+    def add_rows(self, rows: Iterable[Numbered]) -> None:
+        places: list[int] = []
+        block: list[Row] = []
+        for place, row in rows:
+            if row in self._headers:
+                continue
+            if block and len(block) * max(self._width, len(row)) >= _BLOCK_CELLS:
+                self._add_block(places, block)
+                places, block = [], []
+            self._width = max(self._width, len(row))
+            places.append(place)
+            block.append(_label_last(row, self._head_width) if self._layout.ends_in_text else row)
+        if block:
+            self._add_block(places, block)
+
+    def add_batch(self, batch: Batch) -> None:
+        # Arrow would not move a label to its column, nor know a header of numbers when it comes again.
+        regular = not self._layout.ends_in_text and sum(map(is_number, self._layout.header[:9])) < 4
+        if regular and (parsed := batch.parse(self._parser)):
+            self._width = max(self._width, parsed[0].shape[1])
+            self._add(batch.places, parsed)
+        else:
+            self.add_rows(_not_blank(batch.rows))
+
+    def join(self) -> tuple[np.ndarray, dict[int, np.ndarray], np.ndarray]:
+        """The numbers, the text, and each row's place."""
+        if not self._parts:
+            raise NoNumbersError(
+                f"{self._source}: the file holds no rows of numbers. Export the crimps again."
+            )
+        end, beside = self._count, self._layout.beside
+        places = np.concatenate([places for places, _ in self._parts])
+        numbers = np.empty((end, self._width))
+        text = {
+            column: np.full(end, "", object) for column in sorted(self._parser.textual) if column >= beside
+        }
+        # Each block is freed as it is copied, so that the numbers are never in memory twice.
+        while self._parts:
+            values, words = self._parts.pop()[1]
+            rows = slice(end - len(values), end)
+            numbers[rows, : values.shape[1]] = values
+            numbers[rows, values.shape[1] :] = numbers[rows, :beside] = np.nan
+            for column in words.keys() & text.keys():
+                text[column][rows] = words[column]
+            end = rows.start
+        return numbers, text, places
+
+    def _add_block(self, places: list[int], block: list[Row]) -> None:
+        width = self._width
+        limits.check_shape(self._source, len(block), width)
         flat = chain.from_iterable(
-            row if len(row) == widest else row + [""] * (widest - len(row)) for row in block
+            row if len(row) == width else row + [""] * (width - len(row)) for row in block
         )
-        cells = np.fromiter(flat, object, len(block) * widest).reshape(-1, widest)
-        cells[:, : layout.beside] = ""
-        return places, cells
+        cells = np.fromiter(flat, object, len(block) * width).reshape(-1, width)
+        self._add(np.array(places), self._parser.parse(cells))
 
-    for place, row in rows:
-        if len(block) * max(widest, len(row)) >= _BLOCK_CELLS:
-            yield padded()
-            done, places, block = done + len(block), [], []
-        if len(row) > widest:
-            widest = len(row)
-        places.append(place)
-        block.append(_label_last(row, width) if layout.ends_in_text else row)
-    if not block:
-        raise NoNumbersError(f"{source}: the file holds no rows of numbers. Export the crimps again.")
-    yield padded()
-
-
-def _parse(
-    blocks: Iterable[tuple[list[int], np.ndarray]], parser: Parser
-) -> tuple[np.ndarray, dict[int, np.ndarray], np.ndarray]:
-    parts = [(np.array(places), *parser.parse(cells)) for places, cells in blocks]
-    row_numbers = np.concatenate([part[0] for part in parts])
-    end = len(row_numbers)
-    numbers = np.empty((end, parts[-1][1].shape[1]))
-    text = {column: np.full(end, "", object) for column in sorted({c for part in parts for c in part[2]})}
-    # Each block is freed as it is copied, so that the numbers are never in memory twice.
-    while parts:
-        _, values, words = parts.pop()
-        rows = slice(end - len(values), end)
-        numbers[rows, : values.shape[1]] = values
-        numbers[rows, values.shape[1] :] = np.nan
-        for column, cells in words.items():
-            text[column][rows] = cells
-        end = rows.start
-    return numbers, text, row_numbers
+    def _add(self, places: np.ndarray, parsed: Parsed) -> None:
+        self._count += len(places)
+        limits.check_shape(self._source, self._count, self._width)
+        self._parts.append((places, parsed))

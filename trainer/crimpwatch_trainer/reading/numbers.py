@@ -18,6 +18,10 @@ _SIGNS: dict[str, str | int | None] = {"\u2212": "-", "\u221e": "inf"}
 _TO_PYTHON = {".": str.maketrans(_SIGNS), ",": str.maketrans(_SIGNS | {",": ".", ".": "x"})}
 
 
+Parsed = tuple[np.ndarray, dict[int, np.ndarray]]
+"""Numbers, with NaN for a cell that is empty or text; and the text of each column that has any."""
+
+
 def is_number(cell: str) -> bool:
     """True with either decimal mark."""
     return _NUMBER.fullmatch(cell) is not None
@@ -51,46 +55,47 @@ class Parser:
     """Turns blocks of cells into numbers. Columns that have held no text are taken all at once."""
 
     def __init__(self, mark: str) -> None:
-        self._mark = mark
-        self._textual: set[int] = set()
+        self.mark = mark
+        self.textual: set[int] = set()
 
-    def parse(self, cells: np.ndarray) -> tuple[np.ndarray, dict[int, np.ndarray]]:
-        """The numbers in an object matrix of strings, and the text of each column that has any."""
+    def parse(self, cells: np.ndarray) -> Parsed:
+        """`cells` is an object matrix of strings."""
         numbers = np.empty(cells.shape)
         columns = list(range(cells.shape[1]))
-        plain = [column for column in columns if column not in self._textual]
+        plain = [column for column in columns if column not in self.textual]
         with suppress(ValueError):
-            numbers[:, plain] = self._floats(cells.take(plain, axis=1))
-            columns = [column for column in columns if column in self._textual]
+            numbers[:, plain] = self._floats(cells.take(plain, axis=1).ravel().tolist()).reshape(
+                len(cells), -1
+            )
+            columns = [column for column in columns if column in self.textual]
         text = {}
         for column in columns:
-            try:
-                numbers[:, column] = self._floats(cells[:, column])
-            except ValueError:
-                self._textual.add(column)
-                numbers[:, column], words = self._mixed(cells[:, column].tolist())
-                if any(words):
-                    text[column] = np.array(words, dtype=object)
+            numbers[:, column], words = self.parse_column(cells[:, column].tolist())
+            if words is not None:
+                self.textual.add(column)
+                text[column] = words
         return numbers, text
 
-    def _floats(self, cells: np.ndarray) -> np.ndarray:
-        flat = cells.ravel().tolist()
-        joined = "\0".join(flat)
+    def parse_column(self, cells: list[str]) -> tuple[np.ndarray, np.ndarray | None]:
+        with suppress(ValueError):
+            return self._floats(cells), None
+        parsed = {cell: self._one(cell) for cell in set(cells)}
+        words = [parsed[cell][1] for cell in cells]
+        return np.array([parsed[cell][0] for cell in cells]), np.array(words, object) if any(words) else None
+
+    def _floats(self, cells: list[str]) -> np.ndarray:
+        joined = "\0".join(cells)
         if "_" in joined:
             raise ValueError("Python would read 1_2 as twelve")
-        if self._mark == ",":
-            flat = joined.translate(_TO_PYTHON[","]).split("\0")
-        if not all(flat):
-            flat = [cell or "nan" for cell in flat]
-        return np.fromiter(map(float, flat), float).reshape(cells.shape)
-
-    def _mixed(self, cells: list[str]) -> tuple[list[float], list[str]]:
-        parsed = {cell: self._one(cell) for cell in set(cells)}
-        return [parsed[cell][0] for cell in cells], [parsed[cell][1] for cell in cells]
+        if self.mark == ",":
+            if joined.count("\0") >= len(cells):
+                raise ValueError("a cell would be split")
+            cells = joined.translate(_TO_PYTHON[","]).split("\0")
+        return np.fromiter(map(float, cells if all(cells) else [cell or "nan" for cell in cells]), float)
 
     def _one(self, cell: str) -> tuple[float, str]:
         # A cell typed with the other mark is a number too, unless that mark may separate thousands.
-        mark = self._mark if _GROUPED.fullmatch(cell) or not is_number(cell) else ".,"["," in cell]
+        mark = self.mark if _GROUPED.fullmatch(cell) or not is_number(cell) else ".,"["," in cell]
         if "_" not in cell:
             with suppress(ValueError):
                 return float(cell.translate(_TO_PYTHON[mark])), ""
