@@ -66,10 +66,11 @@ class Excursion:
         return self._outline
 
     def settle(self, ticks: int) -> None:
-        """Note the end of the tail, once the force has not fallen for `ticks`."""
+        """Note the end of the tail, once the force is below its own foot and has not fallen for `ticks`."""
         if self.tail is None and self.quiet_ticks > ticks:
-            fall = (self.forces[-1 - ticks] - self.forces[-1]) * self._sign
-            self.tail = self.quiet_ticks if fall < 0.002 * self.height else None
+            earlier, force = self.forces[-1 - ticks] * self._sign, self.forces[-1] * self._sign
+            if force < FOOT * self.height and earlier - force < 0.002 * self.height:
+                self.tail = self.quiet_ticks
 
 
 class Habit:

@@ -19,6 +19,7 @@ FLAT_S = 2.0
 _LINGER_S = 0.5
 _PIECE_S = 0.25
 _LIMIT_STROKES = 20
+_FAINT_HUM = 0.0005
 
 
 class Trigger:
@@ -150,7 +151,7 @@ class Trigger:
             fault = faults.NON_FINITE
         elif self._is_clipped(samples):
             fault = fault or faults.CLIPPED
-        if window.hum and fault is None:
+        if window.hum and fault is None and window.hum.amplitude > _FAINT_HUM * np.ptp(samples):
             samples -= window.hum.at((np.arange(begin, end) - (self._tick - 1) / 2) / self.rate_hz)
         return Stroke(samples, self.rate_hz, self._origin + begin, fault)
 
