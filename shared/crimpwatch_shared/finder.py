@@ -53,7 +53,7 @@ class Finder:
         self._raw: list[float] = []
         self._clean: list[float] = []  # without hum, as far as they have been scanned
         self._first = 0  # the tick that both lists begin with
-        self._listening = True
+        self.listening = True
         self._excursion: Excursion | None = None
         self._level = self._level_before = self._threshold = self._least = 0.0
         self._rests: deque[rest.Rest] = deque(maxlen=5)
@@ -88,7 +88,7 @@ class Finder:
     def feed(self, ticks: list[float], *, last: bool = False) -> list[Window]:
         self._raw += ticks
         windows = []
-        while len(self._clean) < len(self._raw) and (not self._listening or self._listen(last)):
+        while len(self._clean) < len(self._raw) and (not self.listening or self._listen(last)):
             if window := self._scan_frame():
                 windows.append(window)
         if last and (excursion := self._excursion) and self._is_stroke(excursion):
@@ -118,7 +118,7 @@ class Finder:
                 self._level_from = self._quiet_from = self._scanned
                 self._rests.clear()
                 self._measure(self._scanned + best, self._scanned + best + stretches.shape[1])
-                self._level, self._listening = float(np.median(stretches[best])), False
+                self._level, self.listening = float(np.median(stretches[best])), False
                 self._set_thresholds()
                 return True
             self._clean += [self._level] * len(heard)
@@ -174,8 +174,8 @@ class Finder:
     def _finish(self, excursion: Excursion) -> Window | None:
         now, window = self._scanned, None
         if self._is_stroke(excursion):
-            self._listening = len(excursion.forces) > LONGEST_S * self._hz
-            window = self._close(excursion, faults.TOO_LONG if self._listening else None)
+            self.listening = len(excursion.forces) > LONGEST_S * self._hz
+            window = self._close(excursion, faults.TOO_LONG if self.listening else None)
         # Droop, or a step too small for a stroke, has moved the level.
         self._excursion, self._level_from = None, now - self._median
         self._level = median(self._clean[-self._median :])

@@ -52,6 +52,11 @@ class Trigger:
         return self._finder.in_stroke
 
     @property
+    def listening(self) -> bool:
+        """Whether it is still learning the signal at rest. A stroke made now is handed over late."""
+        return self._finder.listening
+
+    @property
     def patience_s(self) -> float:
         """For how long no stroke can be over. A live source may sleep that long and delay no verdict."""
         return max(0, self._due - self.position) / self.rate_hz
