@@ -96,7 +96,7 @@ def test_a_table_model_finds_its_columns_by_name(run):
     ]
     save(Path("a.csv"), [["peak", "work", "rise", "label", "label_source"], *labelled])
     out, _ = run("train", "a.csv", "-o", "m.onnx", "--table", "--no-select")
-    assert "100 crimps are presumed good" in out
+    assert "100 crimps as presumed good" in out
     save(Path("b.csv"), [["id", "Rise", "work", "peak"], [1, 20, 50, 100], [2, 20, 50, 85], [3, 20, "", 100]])
     out, _ = run("predict", "b.csv", "--model", "m.onnx", "--json")
     assert [json.loads(line)["verdict"] for line in out.splitlines()] == ["ok", "nok", "undecided"]

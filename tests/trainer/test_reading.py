@@ -112,6 +112,15 @@ def test_an_array_of_strokes_in_long_noisy_windows_is_curves(tmp_path):
     assert crimps.labels is None
 
 
+@pytest.mark.parametrize("place", [0, 200])
+def test_a_class_number_beside_nameless_counts_is_no_sample(tmp_path, place):
+    counts = (CURVES * 5000).round()
+    np.save(tmp_path / "a.npy", np.insert(counts, place, LABELS != "ok", axis=1))
+    crimps = read_crimps(tmp_path / "a.npy", DataOptions(good="0"))
+    np.testing.assert_array_equal(samples(crimps), counts)
+    np.testing.assert_array_equal(crimps.labels == "0", LABELS == "ok")
+
+
 @pytest.mark.parametrize("glob", [False, True])
 def test_a_folder_gives_classes_by_sub_folder_and_order_by_name(tmp_path, glob):
     for index, (curve, label) in enumerate(zip(CURVES, LABELS, strict=True)):
@@ -142,7 +151,7 @@ def test_the_agents_export_needs_no_flags(tmp_path):
     assert crimps.labels.tolist() == ["ok", "=cut", ""]
     assert crimps.presumed.tolist() == [True, False, False]
     assert crimps.simulated and not crimps.extra_columns
-    assert any("1 crimps are presumed good" in line for line in description.caveats(crimps))
+    assert any("1 crimp as presumed good" in line for line in description.caveats(crimps))
 
 
 def test_select_takes_missing_values_and_the_last_column_as_the_class(tmp_path):

@@ -97,6 +97,18 @@ def test_one_of_several_channels_must_be_chosen(tmp_path, channel):
     np.testing.assert_array_equal(recording_of(path, channel=channel).samples, VOLTS)
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_an_array_of_times_and_samples_may_lie_either_way(tmp_path, axis):
+    np.save(tmp_path / "a.npy", np.stack([np.arange(len(VOLTS)) / RATE, VOLTS], axis))
+    recording = recording_of(tmp_path / "a.npy")
+    assert (recording.rate_hz, len(recording.strokes)) == (RATE, 3)
+
+
+def test_a_channel_that_ramps_is_not_the_time(tmp_path):
+    path = record(tmp_path, "Time,CH1", lambda i, t, v: f"{t},{i / 100}")
+    assert recording_of(path, Purpose.INSPECT).channels == ["CH1"]
+
+
 def test_a_rate_that_is_not_stated_is_asked_for(tmp_path):
     path = record(tmp_path, "force", lambda i, t, v: f"{v}")
     with pytest.raises(InputError, match="--sample-rate"):

@@ -40,6 +40,7 @@ def predict(
     from crimpwatch_shared.model import Model
     from crimpwatch_trainer import leaks, records
     from crimpwatch_trainer.reading import Purpose
+    from crimpwatch_trainer.reading.words import counted
 
     flags.check_csv_name(output)
     flags.check_output(output, model_path, *data)
@@ -69,6 +70,5 @@ def predict(
         elif output is None:
             console.say(record.line())
     console.note(notes)
-    console.note(
-        [f"{counts.total():,} crimps: {', '.join(f'{n:,} {name}' for name, n in counts.most_common())}."]
-    )
+    tally = ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
+    console.note([f"{counted(counts.total(), 'crimp')}: {tally}."])

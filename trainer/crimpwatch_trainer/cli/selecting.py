@@ -51,6 +51,10 @@ def select(
         crimps = crimps.take(crimps.labels != "")
     if crimps.labels is None or crimps.columns is None:
         raise InputError(f"{crimps.source}: no row has a class. Name its column with --label.")
+    if 2 * len(set(crimps.labels)) > max(len(crimps), 20):
+        raise InputError(
+            f"{crimps.source}: most rows have a class of their own. Name another column with --label."
+        )
     if leak := leaks.describe(crimps):
         notes.append(leak)
 

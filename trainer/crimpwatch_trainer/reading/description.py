@@ -10,7 +10,7 @@ from crimpwatch_shared.verdict import Reason
 from crimpwatch_trainer import leaks
 from crimpwatch_trainer.crimps import Crimps
 from crimpwatch_trainer.reading.joining import Reading
-from crimpwatch_trainer.reading.words import listed, quoted
+from crimpwatch_trainer.reading.words import counted, listed, quoted
 
 _SHAPES = {
     "curves": "one curve a row",
@@ -74,7 +74,7 @@ def lines(facts: dict[str, Any]) -> list[tuple[str, object]]:
         result += [("channel", quoted(facts["channel"]) + others), ("samples", f"{facts['samples']:,}")]
         result += [("rate", rate), ("strokes", f"{facts['strokes']:,}")]
     else:
-        result.append(("crimps", f"{facts['crimps']:,} in {_setups(facts['setups'])}"))
+        result.append(("crimps", f"{facts['crimps']:,} in {counted(facts['setups'], 'set-up')}"))
     if "curve_samples" in facts:
         result.append(
             ("length", " to ".join(f"{n:,}" for n in sorted(set(facts["curve_samples"]))) + " samples")
@@ -88,7 +88,7 @@ def lines(facts: dict[str, Any]) -> list[tuple[str, object]]:
 
 def census(crimps: Crimps) -> str:
     classes = _classes(_label_counts(crimps), crimps.good)
-    setups = _setups(len(np.unique(crimps.setups)))
+    setups = counted(len(np.unique(crimps.setups)), "set-up")
     return f"{len(crimps):,} crimps in {setups}" + (f": {classes}" if classes else "")
 
 
@@ -103,11 +103,11 @@ def caveats(crimps: Crimps) -> list[str]:
         return notes + ["No crimp has a label, so training presumes that all are good."] * bool(len(crimps))
     if crimps.presumed is not None and (presumed := np.count_nonzero(crimps.presumed)):
         notes.append(
-            f"{presumed:,} crimps are presumed good: the monitor passed them and no person inspected them. "
+            f"Training takes {counted(presumed, 'crimp')} as presumed good, on the monitor's word alone. "
             "A defect that the monitor missed is learnt as good."
         )
     if unlabelled := np.count_nonzero(crimps.labels == ""):
-        notes.append(f"{unlabelled:,} crimps have no label, and training leaves them out.")
+        notes.append(f"Training leaves out {counted(unlabelled, 'crimp')} without a label.")
     return notes
 
 
@@ -120,10 +120,6 @@ def _classes(counts: dict[str, int], good: str | None) -> str:
     shown = [f"{count:,} {quoted(name)}{' (good)' * (name == good)}" for name, count in counts.items()]
     more = f", and {len(shown) - _MOST_CLASSES:,} more classes" if shown[_MOST_CLASSES:] else ""
     return ", ".join(shown[:_MOST_CLASSES]) + more
-
-
-def _setups(count: int) -> str:
-    return f"{count:,} set-up{'s' * (count != 1)}"
 
 
 def _unfit(crimps: Crimps) -> list[str]:

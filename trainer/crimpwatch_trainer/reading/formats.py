@@ -18,6 +18,7 @@ from crimpwatch_trainer.reading.delimited import read_delimited
 from crimpwatch_trainer.reading.grid import NoNumbersError, gather
 from crimpwatch_trainer.reading.numbers import Parser
 from crimpwatch_trainer.reading.sheet import Sheet
+from crimpwatch_trainer.reading.timebase import rises_evenly
 from crimpwatch_trainer.reading.words import listed, quoted, tidy
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".lvm")
@@ -101,6 +102,12 @@ def _read_array(path: Path) -> Sheet:
             "Save numbers, with one crimp or one sample a row."
         )
     array = array.reshape(len(array), -1)
+    if (
+        len(array) < array.shape[1]
+        and array.size <= limits.MAX_CELLS
+        and rises_evenly(array[0].astype(float))
+    ):
+        array = array.T  # a row of times above a row for each channel
     limits.check_shape(source, *array.shape)
     return Sheet(source, "NumPy array", np.array(array, dtype=float, order="C"), np.arange(len(array)) + 1)
 

@@ -65,9 +65,10 @@ def read_part(
         return _from_recording(sheet, timebase, options, purpose, one_crimp=in_folder)
     roles = find_roles(sheet, options, purpose, features)
     if roles.is_table and not wants_table and purpose is not Purpose.INSPECT:
+        model = " (a model must have been trained with it too)" if purpose is Purpose.JUDGE else ""
         raise InputError(
             f"{path}: the {len(roles.values)} columns of numbers do not make a curve. If they are features, "
-            "add --table; if they are channels of a recording, add --channel NAME."
+            f"add --table{model}; if they are channels of a recording, add --channel NAME."
         )
     part = _from_rows(sheet, roles, purpose)
     return part if features is None else replace(part, features=tuple(features))  # as the model spells them

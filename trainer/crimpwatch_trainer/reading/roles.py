@@ -132,7 +132,7 @@ def _has_classes(sheet: Sheet, column: int, most: int) -> bool:
 
 
 def _unnamed_label(sheet: Sheet, free: list[int], options: DataOptions, purpose: Purpose) -> int | None:
-    """Without a header: a column with a word for good, or a last column of a few whole numbers."""
+    """Without a header: a column with a word for good, or an outer column of a few whole numbers."""
     if len(free) < 2:
         return None
     if not sheet.header:
@@ -145,13 +145,26 @@ def _unnamed_label(sheet: Sheet, free: list[int], options: DataOptions, purpose:
             words = set(sheet.text[texts[0]])
             if len(words) <= min(_MOST_CLASSES, len(sheet) // 2):
                 return texts[0]
-        last = sheet.numbers[:, free[-1]]
-        if not np.isnan(last).any() and np.ptp(last) and _has_classes(sheet, free[-1], _MOST_CLASSES):
-            # The last sample of a curve in counts is a small whole number too, but so is the one before.
-            rest = sheet.numbers[:200, free[:-1]]
-            if options.table or not _are_curves(rest) or np.nanmax(np.abs(rest - rest.round())) > 0:
+        if options.table or purpose is Purpose.SELECT or not _are_curves(sheet.numbers[:200, free]):
+            if _is_class_number(sheet, free[-1]):
                 return free[-1]
-    return free[-1] if purpose is Purpose.SELECT else None
+        else:
+            # The end of a curve in counts is a small whole number too, but so is the sample beside it.
+            for end, beside in ((free[-1], free[-2]), (free[0], free[1])):
+                if _is_class_number(sheet, end) and 4 * _distinct(sheet, end) < _distinct(sheet, beside):
+                    return end
+    if purpose is Purpose.SELECT and _has_classes(sheet, free[-1], len(sheet)):
+        return free[-1]
+    return None
+
+
+def _distinct(sheet: Sheet, column: int) -> int:
+    return len(np.unique(sheet.numbers[:, column]))
+
+
+def _is_class_number(sheet: Sheet, column: int) -> bool:
+    whole = not np.isnan(sheet.numbers[:, column]).any() and _has_classes(sheet, column, _MOST_CLASSES)
+    return whole and 2 <= _distinct(sheet, column) <= len(sheet) // 2
 
 
 def _series(sheet: Sheet, columns: list[int]) -> list[int]:

@@ -41,7 +41,8 @@ def find_timebase(sheet: Sheet) -> Timebase:
         named = scale is not None or bool(_TIME_NAME.search(sheet.keys[column]))
         if column in sheet.numeric:
             times = sheet.numbers[:, column]
-            if not (named or _rises_evenly(times)):
+            # Once the times are found, another straight line is a channel that ramps, or else a counter.
+            if not (named or (rises_evenly(times) and (rate is None or times[1] - times[0] == 1))):
                 continue
         elif (times := _clock_seconds(sheet.text.get(column))).size:
             scale = 1.0
@@ -83,7 +84,7 @@ def _scale(unit: str, base: str) -> float | None:
     return _PREFIXES[match[1]] if match else None
 
 
-def _rises_evenly(values: np.ndarray) -> bool:
+def rises_evenly(values: np.ndarray) -> bool:
     """True for a straight line, as nearly as its digits allow."""
     if len(values) < 8 or not np.isfinite(values[[0, -1]]).all() or values[-1] <= values[0]:
         return False

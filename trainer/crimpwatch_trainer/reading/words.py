@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import SupportsInt
 
 from crimpwatch_shared.spreadsheet import cell_text
 
@@ -37,3 +38,7 @@ def listed(texts: Iterable[str]) -> str:
     if len(items) <= _LONGEST_LIST:
         return ", ".join(map(quoted, items))
     return ", ".join([*map(quoted, items[: _LONGEST_LIST - 2]), "...", quoted(items[-1])])
+
+
+def counted(count: SupportsInt, noun: str) -> str:
+    return f"{int(count):,} {noun}{'' if count == 1 else 's'}"
