@@ -81,7 +81,7 @@ def test_from_a_bare_press_to_a_named_defect(page, tmp_path):
         finish(page, "Confirm")
         expect(word).to_have_text("READY")
 
-        rejects = {"missing_strand": [], "insulation": []}
+        rejects = {"missing_strand": [], "too_deep": []}
         passed = 0
         for defect, seqs in rejects.items():
             for _ in range(8):
@@ -101,11 +101,11 @@ def test_from_a_bare_press_to_a_named_defect(page, tmp_path):
         expect(rows).to_have_count(16)
         expect(page.locator("#past-chart .curve")).to_be_visible()
         tap(page, "Label")  # the newest, alone
-        tap(page, "Insulation in crimp")
+        tap(page, "Too deep")
         finish(page, "Save")
         for name, seqs in {
             "Missing strand": rejects["missing_strand"],
-            "Insulation in crimp": rejects["insulation"][:-1],
+            "Too deep": rejects["too_deep"][:-1],
         }.items():
             tap(page, "Label a range")
             page.get_by_label("From No.").fill(str(seqs[0]))
@@ -134,7 +134,7 @@ def test_from_a_bare_press_to_a_named_defect(page, tmp_path):
         expect(page.locator("dialog .problem")).to_contain_text("crimps.csv")
         page.locator("[type=file]").set_input_files(model)
         finish(page, "Load")
-        for defect, name in {"insulation": "Insulation in crimp", "missing_strand": "Missing strand"}.items():
+        for defect, name in {"too_deep": "Too deep", "missing_strand": "Missing strand"}.items():
             station.crimp()
             expect(word).to_have_text("OK")
             station.crimp(defect, 0.8)
@@ -209,16 +209,18 @@ def test_names_stay_text(page, tmp_path):
 def test_a_change_asks_for_the_password_once(page, tmp_path):
     with Station(tmp_path, password="压接 line-2") as station:
         page.goto(station.url)
-        tap(page, "Job")
-        page.locator("dialog input").fill("first")
-        tap(page, "Change job")
+        tap(page, "Model")
+        junk = {"name": "junk.onnx", "mimeType": "application/octet-stream", "buffer": bytes(2_000_000)}
+        page.locator("[type=file]").set_input_files(junk)
+        tap(page, "Load")
         page.get_by_label("Password").fill("压接 line-2")
-        finish(page, "Continue")
-        expect(page.locator("#job")).to_have_text("first")
+        tap(page, "Continue")
+        expect(page.locator("dialog .problem").first).to_contain_text("junk.onnx")
+        finish(page, "Cancel")
         tap(page, "Job")
-        page.locator("dialog input").fill("second")
+        page.locator("dialog input").fill("next")
         finish(page, "Change job")
-        expect(page.locator("#job")).to_have_text("second")
+        expect(page.locator("#job")).to_have_text("next")
 
 
 PRESS = """([url, job]) => fetch(url + "api/command", {

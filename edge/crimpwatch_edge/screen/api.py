@@ -108,7 +108,7 @@ class Command(Guarded):
     def prepare(self) -> None:
         super().prepare()
         self.request.connection.set_max_body_size(commands.MAX_COMMAND_BYTES)  # type: ignore[union-attr]
-        self._chunks: list[bytes] = []
+        self._body = bytearray()
         self._refusal: Refused | None = None
         given = unquote(self.request.headers.get("Authorization", "").removeprefix("Bearer").strip())
         try:
@@ -118,12 +118,13 @@ class Command(Guarded):
 
     def data_received(self, chunk: bytes) -> None:
         if not self._refusal:
-            self._chunks.append(chunk)
+            self._body += chunk
 
     async def post(self) -> None:
         if self._refusal:
             raise self._refusal
-        command = commands.Command.parse(commands.decode(b"".join(self._chunks)), via="screen")
+        command = commands.Command.parse(commands.decode(bytes(self._body)), via="screen")
+        self._body.clear()
         # Shielded: the agent still applies a command that the screen has stopped waiting for.
         pending = asyncio.shield(asyncio.wrap_future(self.services.handle.submit(command)))
         try:

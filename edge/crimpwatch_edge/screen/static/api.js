@@ -28,46 +28,43 @@ export const read = (path, query = {}) => request(`${path}?${new URLSearchParams
 /** Save an export, however long it takes. */
 export async function download(kind, query) {
   const path = `export/${kind}?${new URLSearchParams(query)}`;
-  const href = URL.createObjectURL(await request(path, { method: "POST", signal: null }, (response) => response.blob()));
+  const href = URL.createObjectURL(
+    await request(path, { method: "POST", signal: null }, (response) => response.blob()),
+  );
   element("a", { href, download: `${kind}.csv` }).click();
   setTimeout(URL.revokeObjectURL, REMEMBER_MS, href);
 }
 
-/** Ask the agent for a change, and the operator for the password if the agent wants one. */
-export async function command(fields) {
-  const attempt = async (secret) => {
-    const answer = await request("command", {
-      method: "POST",
-      headers: { Authorization: `Bearer ${encodeURIComponent(secret)}` },
-      body: JSON.stringify(fields),
-    });
+async function attempt(fields, secret) {
+  const headers = { Authorization: `Bearer ${encodeURIComponent(secret)}` };
+  try {
+    return await request("command", { method: "POST", headers, body: JSON.stringify(fields) });
+  } catch (error) {
+    if (wantsPassword(error)) secret = "";
+    throw error;
+  } finally {
     password = secret;
     clearTimeout(forget);
     forget = setTimeout(() => (password = ""), REMEMBER_MS);
-    return answer;
-  };
-  let refusal;
-  try {
-    return await attempt(password);
-  } catch (error) {
-    if (error.status !== 401) throw error;
-    refusal = error;
   }
-  password = "";
-  let answer;
-  await ask({
-    title: t("Password"),
-    fields: [{ title: t("Password"), name: "password", type: "password", required: true }],
-    verb: t("Continue"),
-    act: async (values) => {
-      try {
-        answer = await attempt(values.password);
-      } catch (error) {
-        if ([401, 429].includes(error.status)) throw error;
-        refusal = error;
-      }
-    },
-  });
-  if (!answer) throw refusal;
+}
+
+const wantsPassword = (error) => [401, 429].includes(error.status);
+
+/** Ask the agent for a change, and the operator for the password if the agent wants one. */
+export async function command(fields) {
+  let answer = attempt(fields, password);
+  const unlocked = () => answer.catch((error) => wantsPassword(error) && Promise.reject(error));
+  await unlocked().catch(() =>
+    ask({
+      title: t("Password"),
+      fields: [{ title: t("Password"), name: "secret", type: "password", required: true }],
+      verb: t("Continue"),
+      act: ({ secret }) => {
+        answer = attempt(fields, secret);
+        return unlocked();
+      },
+    }),
+  );
   return answer;
 }

@@ -23,7 +23,9 @@ $("confirm").onclick = () => {
   const warning = agent.status.teach_warning;
   ask({
     title: t("Confirm the teach-in"),
-    body: warning ? [element("p", { className: "problem" }, `${t("This teach-in is far from the last one:")} ${warning}`)] : [],
+    body: warning
+      ? [element("p", { className: "problem" }, `${t("This teach-in is far from the last one:")} ${warning}`)]
+      : [],
     fields: [
       { title: t("Crimp height in mm, if measured"), name: "crimp_height_mm", ...measure },
       { title: t("Pull force in N, if measured"), name: "pull_force_n", ...measure },
@@ -31,7 +33,10 @@ $("confirm").onclick = () => {
     verb: t("Confirm"),
     act: (values) => {
       const measured = Object.entries(values).filter(([, text]) => text);
-      return command({ action: "confirm", ...Object.fromEntries(measured.map(([name, text]) => [name, Number(text)])) });
+      return command({
+        action: "confirm",
+        ...Object.fromEntries(measured.map(([name, text]) => [name, Number(text)])),
+      });
     },
   });
 };
@@ -76,11 +81,25 @@ $("load").onclick = () => {
   const { model, classes } = agent.status;
   ask({
     title: t("Load a model"),
-    body: [list([[t("Model"), model ?? t("Reference only")], [t("Classes"), classes.map(defectName).join(", ")]])],
-    fields: [{ title: t("A file from crimpwatch train"), name: "file", type: "file", accept: ".onnx", required: true }],
+    body: [
+      list([
+        [t("Model"), model ?? t("Reference only")],
+        [t("Classes"), classes.map(defectName).join(", ")],
+      ]),
+    ],
+    fields: [
+      {
+        title: t("A file from crimpwatch train"),
+        name: "file",
+        type: "file",
+        accept: ".onnx",
+        required: true,
+      },
+    ],
     verb: t("Load"),
     act: async ({ file }) => {
-      if (file.size > MAX_MODEL_MB * 2 ** 20) throw new Error(t("That file is over {} MB. Choose a model.", MAX_MODEL_MB));
+      if (file.size > MAX_MODEL_MB * 2 ** 20)
+        throw new Error(t("That file is over {} MB. Choose a model.", MAX_MODEL_MB));
       await command({ action: "load", name: file.name, model: await base64(file) });
       toast(t("The model is loaded."));
     },
@@ -92,7 +111,9 @@ const list = (pairs) => element("dl", { className: "facts" }, ...facts(pairs));
 $("sensor").onclick = $("broker").onclick = () => {
   if (agent.lost) return;
   const status = agent.status;
-  const broker = { none: t("None is set"), connected: t("Connected"), disconnected: t("Not connected") }[status.broker];
+  const broker = { none: t("None is set"), connected: t("Connected"), disconnected: t("Not connected") }[
+    status.broker
+  ];
   ask({
     title: status.station,
     body: [

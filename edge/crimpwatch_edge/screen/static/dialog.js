@@ -10,10 +10,16 @@ import { t } from "./words.js";
  * field at a tap; `act` gets the values by name, and what it throws is shown while the form stays open.
  */
 export function ask({ title, body = [], fields = [], choices = [], verb, act }) {
-  const inputs = fields.map(({ title, ...properties }) => element("input", { autocomplete: "off", ...properties }));
+  const inputs = fields.map(({ title, ...properties }) =>
+    element("input", { autocomplete: "off", ...properties }),
+  );
   const problem = element("p", { className: "problem", role: "alert" });
   const submit = element("button", { className: "primary" }, verb);
-  const cancel = element("button", { type: "button", onclick: () => dialog.close() }, t(act ? "Cancel" : "Close"));
+  const cancel = element(
+    "button",
+    { type: "button", onclick: () => dialog.close() },
+    t(act ? "Cancel" : "Close"),
+  );
   const chips = choices.map(([text, value]) =>
     element("button", { type: "button", onclick: () => (inputs.at(-1).value = value) }, text),
   );

@@ -18,7 +18,8 @@ const report = (error) => toast(error.message);
 
 function filters() {
   const values = Object.fromEntries(new FormData($("filters")));
-  for (const name of ["since", "until"]) values[name] &&= Math.max(0, new Date(values[name]).getTime() / 1000);
+  for (const name of ["since", "until"])
+    values[name] &&= Math.max(0, new Date(values[name]).getTime() / 1000);
   return values;
 }
 
@@ -76,7 +77,10 @@ function tableRow(row) {
     element("td", {}, clock(message.time), small(day(message.time))),
     element("td", { className: "wide" }, message.job),
     element("td", { className: "wide" }, message.context.order ?? ""),
-    ofKind(message.verdict, element("td", {}, t(WORDS[message.verdict]), small(message.defect && defectName(message.defect)))),
+    ofKind(
+      message.verdict,
+      element("td", {}, t(WORDS[message.verdict]), small(message.defect && defectName(message.defect))),
+    ),
     element("td", {}, label ? defectName(label) : ""),
   );
 }
@@ -85,7 +89,11 @@ function showChosen() {
   drawChart($("past-chart"), chosen?.drawing && { message: chosen.message, ...chosen.drawing }, agent.zones);
   if (!chosen) return $("past").replaceChildren();
   const { message } = chosen;
-  const title = [`${t("No.")} ${message.seq}`, t(WORDS[message.verdict]), message.defect && defectName(message.defect)];
+  const title = [
+    `${t("No.")} ${message.seq}`,
+    t(WORDS[message.verdict]),
+    message.defect && defectName(message.defect),
+  ];
   const details = facts([
     [t("Job"), message.job],
     ...Object.entries(message.context).map(([key, value]) => [contextName(key), value]),
@@ -105,7 +113,8 @@ function showChosen() {
 async function askLabel({ title, body, fields = [], value = "", whichOf }) {
   // A class is stored under one name, in whichever language it is shown.
   const known = [...new Set([...CLASSES, ...names.labels, ...(agent.status?.classes ?? [])])];
-  const classOf = (text) => known.find((name) => defectName(name).toLowerCase() === text.trim().toLowerCase()) ?? text;
+  const classOf = (text) =>
+    known.find((name) => defectName(name).toLowerCase() === text.trim().toLowerCase()) ?? text;
   const done = await ask({
     title,
     body,
@@ -123,7 +132,11 @@ async function askLabel({ title, body, fields = [], value = "", whichOf }) {
 
 $("label-one").onclick = () => {
   const { message, label } = chosen;
-  askLabel({ title: t("Label crimp {}", message.seq), value: label ? defectName(label) : "", whichOf: () => [message.seq] });
+  askLabel({
+    title: t("Label crimp {}", message.seq),
+    value: label ? defectName(label) : "",
+    whichOf: () => [message.seq],
+  });
 };
 
 $("label-range").onclick = () => {
@@ -131,9 +144,16 @@ $("label-range").onclick = () => {
   askLabel({
     title: t("Label a range"),
     body: [t("Only crimps that match the filters are labelled.")],
-    fields: [{ title: t("From No."), name: "first", ...end }, { title: t("To No."), name: "last", ...end }],
+    fields: [
+      { title: t("From No."), name: "first", ...end },
+      { title: t("To No."), name: "last", ...end },
+    ],
     whichOf: async ({ first, last }) => {
-      const { seqs } = await read("range", { ...filters(), first_seq: Math.min(first, last), last_seq: Math.max(first, last) });
+      const { seqs } = await read("range", {
+        ...filters(),
+        first_seq: Math.min(first, last),
+        last_seq: Math.max(first, last),
+      });
       if (!seqs.length) throw new Error(t("No crimp matches."));
       return seqs;
     },
@@ -142,12 +162,23 @@ $("label-range").onclick = () => {
 
 $("export").onclick = () => {
   const { job, since, until } = filters();
-  const kinds = element("select", { name: "kind" }, new Option(t("Curves and labels, to train on"), "curves"), new Option(t("Verdicts, for a spreadsheet"), "verdicts"));
+  const kinds = element(
+    "select",
+    { name: "kind" },
+    new Option(t("Curves and labels, to train on"), "curves"),
+    new Option(t("Verdicts, for a spreadsheet"), "verdicts"),
+  );
   ask({
     title: t("Export"),
-    body: [kinds, t("The job and the times of the filters apply. Curves are of one job: the filter's, or else the running one.")],
+    body: [
+      kinds,
+      t(
+        "The job and the times of the filters apply. Curves are of one job: the filter's, or else the running one.",
+      ),
+    ],
     verb: t("Download"),
-    act: ({ kind }) => download(kind, { job: job || (kind === "curves" ? (agent.status?.job ?? "") : ""), since, until }),
+    act: ({ kind }) =>
+      download(kind, { job: job || (kind === "curves" ? (agent.status?.job ?? "") : ""), since, until }),
   });
 };
 

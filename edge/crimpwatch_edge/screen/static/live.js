@@ -23,8 +23,14 @@ const NOT_FOR_ACKNOWLEDGING = ["unconfirmed", "teach_refused", "starting", "hang
 
 /** What the banner says. `ok` comes last: only when nothing else is the matter. */
 function banner({ lost, status, crimp, countsAtCrimp }) {
-  if (lost) return { kind: "lost", headline: t("Not connected to the agent"), lines: [t("Do not trust this screen.")] };
-  const message = crimp?.message.job === status.job && crimp.message.setup === status.setup ? crimp.message : null;
+  if (lost)
+    return {
+      kind: "lost",
+      headline: t("Not connected to the agent"),
+      lines: [t("Do not trust this screen.")],
+    };
+  const message =
+    crimp?.message.job === status.job && crimp.message.setup === status.setup ? crimp.message : null;
   const verdict = message && {
     kind: message.verdict,
     headline: message.defect ? defectName(message.defect) : "",
@@ -34,14 +40,24 @@ function banner({ lost, status, crimp, countsAtCrimp }) {
   const [hold] = status.holds.filter(({ code }) => !["reject", "unconfirmed"].includes(code));
   const awaitsAcknowledgement = status.holds.find(({ code }) => code === "reject");
   if (hold) return { kind: "held", headline: "", lines: status.holds.map(holdText) };
-  if (awaitsAcknowledgement) return rejected ? verdict : { kind: "held", lines: [holdText(awaitsAcknowledgement)] };
+  if (awaitsAcknowledgement)
+    return rejected ? verdict : { kind: "held", lines: [holdText(awaitsAcknowledgement)] };
   if (status.reference === "unconfirmed") {
-    return { kind: "confirm", headline: t("Check the teach crimps"), lines: [t("Confirm if they are good. If not, teach again.")] };
+    return {
+      kind: "confirm",
+      headline: t("Check the teach crimps"),
+      lines: [t("Confirm if they are good. If not, teach again.")],
+    };
   }
-  if (!["ready", "teaching"].includes(status.state)) return { kind: "held", headline: t(status.state), lines: [] };
+  if (!["ready", "teaching"].includes(status.state))
+    return { kind: "held", headline: t(status.state), lines: [] };
   if (rejected) return verdict;
   if (status.reference === "teaching") {
-    return { kind: "teach", headline: `${status.taught} / ${status.teach_crimps}`, lines: [t("Make good crimps, and check each one.")] };
+    return {
+      kind: "teach",
+      headline: `${status.taught} / ${status.teach_crimps}`,
+      lines: [t("Make good crimps, and check each one.")],
+    };
   }
   if (message?.verdict !== "ok") return { kind: "ready", headline: t("Waiting for a crimp"), lines: [] };
   // A verdict comes once it is on disk. If the disk is slow, the counts tell of a reject first.
@@ -50,7 +66,8 @@ function banner({ lost, status, crimp, countsAtCrimp }) {
 }
 
 function note({ holds, outputs, teach_warning, worn }, kind) {
-  if (outputs && kind !== "held" && holds.some(({ code }) => code === "reject")) return t("The press is held. Remove the part, then acknowledge.");
+  if (outputs && kind !== "held" && holds.some(({ code }) => code === "reject"))
+    return t("The press is held. Remove the part, then acknowledge.");
   if (teach_warning) return `${t("This teach-in is far from the last one:")} ${teach_warning}`;
   return worn ? t("The force has drifted to its limit. Check the tool, then teach again.") : "";
 }
@@ -88,7 +105,11 @@ export function showStatus() {
   document.body.classList.toggle("lost", lost);
   for (const button of document.querySelectorAll("#live button")) button.disabled = lost;
   lamp("sensor", "Sensor", status?.sensor_fault ? "down" : "up");
-  lamp("broker", "Broker", status?.broker === "none" ? "none" : status?.broker === "connected" && !status.refused ? "up" : "down");
+  lamp(
+    "broker",
+    "Broker",
+    status?.broker === "none" ? "none" : status?.broker === "connected" && !status.refused ? "up" : "down",
+  );
   $("note").textContent = lost ? "" : note(status, kind);
   $("note").hidden = !$("note").textContent;
   if (lost) return;
@@ -109,7 +130,8 @@ function showFigures({ counts, drift_percent, worn, context, model }) {
   $("count-good").textContent = number(good);
   $("count-rejects").textContent = number(rejects);
   $("rate").textContent = good + rejects ? `${((100 * rejects) / (good + rejects)).toFixed(1)}%` : "–";
-  $("drift").textContent = `${number(drift_percent, { signDisplay: "exceptZero", minimumFractionDigits: 1 })}%`;
+  $("drift").textContent =
+    `${number(drift_percent, { signDisplay: "exceptZero", minimumFractionDigits: 1 })}%`;
   $("drift").className = worn ? "worn" : "";
   const traced = Object.entries(context).map(([key, value]) => [contextName(key), value]);
   $("facts").replaceChildren(...facts([...traced, [t("Model"), model ?? t("Reference only")]]));

@@ -36,7 +36,8 @@ let chinese = false;
 export function setLanguage(wish) {
   chinese = (wish === "auto" ? navigator.language : wish).startsWith("zh");
   document.documentElement.lang = chinese ? "zh-Hans" : "en";
-  for (const node of document.querySelectorAll("[data-t]")) node.textContent = t((node.dataset.t ||= node.textContent));
+  for (const node of document.querySelectorAll("[data-t]"))
+    node.textContent = t((node.dataset.t ||= node.textContent));
 }
 
 export const otherLanguage = () => (chinese ? { code: "en", name: "English" } : { code: "zh", name: "中文" });
@@ -72,7 +73,8 @@ export function reasons(message) {
   });
 }
 
-export const number = (value, options) => value.toLocaleString("en", { maximumFractionDigits: 1, ...options });
+export const number = (value, options) =>
+  value.toLocaleString("en", { maximumFractionDigits: 1, ...options });
 
 const two = (value) => String(value).padStart(2, "0");
 
