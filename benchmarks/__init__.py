@@ -1,1 +1,5 @@
 """Measurements behind docs/figures.md. Run one with `python -m benchmarks.NAME`."""
+
+import os
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -1,7 +1,10 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

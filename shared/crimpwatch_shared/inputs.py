@@ -112,5 +112,5 @@ class Kinds:
 
     def near(self, place: np.ndarray) -> np.ndarray:
         """The numbers of the classes that have a centre within reach; some may repeat."""
-        apart = self.centres - place
+        apart = self.centres.reshape(-1, len(place)) - place
         return self.classes[np.vecdot(apart, apart) <= np.square(self.reaches)]

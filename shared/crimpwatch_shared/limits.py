@@ -1,6 +1,7 @@
 """How far a crimp may go on each of the Judge's three measures, for a budget of false rejects."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def checked_rate(rate: float) -> float:
 @dataclass(frozen=True)
 class Limits:
     vote: float
-    """The share of the forest's vote that goes to defects."""
+    """See `settled_vote`."""
     distance: float
     stray: float
     """In spreads of the reference."""
@@ -32,6 +33,14 @@ class Limits:
         if vote <= self.vote:
             return vote / self.vote / 2
         return 0.5 + (vote - self.vote) / (1 - self.vote) / 2
+
+
+def settled_vote(share: Any, odds: Any) -> Any:
+    """The share of the vote for defects, with the network's odds to settle ties; from 0 to 1.
+
+    A small budget puts the limit among the unanimous votes, which the share alone cannot rank.
+    """
+    return 0.9 * share + 0.05 * (1 + odds / (abs(odds) + 4))
 
 
 def score(measure: float, limit: float) -> float:

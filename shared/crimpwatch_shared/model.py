@@ -10,6 +10,7 @@ import numpy as np
 
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.inputs import DISTANCE
+from crimpwatch_shared.limits import settled_vote
 from crimpwatch_shared.model_format import FORMAT, FORMAT_KEY, SIGNAL, Contents
 from crimpwatch_shared.reference import Comparison, Reference, prepare
 from crimpwatch_shared.stroke import Stroke
@@ -24,7 +25,7 @@ class Opinion:
     """What the model makes of one crimp."""
 
     vote: float
-    """The share of the forest's vote that went to defects."""
+    """See `settled_vote`."""
     distance: float
     shares: np.ndarray
     place: np.ndarray
@@ -83,7 +84,9 @@ class Model:
     def weigh(self, seen: Comparison) -> Opinion:
         candidates, place = candidates_of(seen, self.contents)
         shares = self._vote(candidates.take(self._selected)[None])[0]
-        return Opinion(1 - shares.item(self._good), candidates.item(self._distance), shares, place)
+        knows_defects = self.contents.inputs.network is not None
+        vote = settled_vote(1 - shares.item(self._good), candidates.item(-1)) if knows_defects else 0.0
+        return Opinion(vote, candidates.item(self._distance), shares, place)
 
     def defect(self, opinion: Opinion) -> str:
         """The defect with the most votes among those that the crimp lies near; else `unknown`."""
@@ -91,7 +94,7 @@ class Model:
         if not len(near):
             return UNKNOWN
         best = near[opinion.shares[near].argmax()]
-        return self.classes[best] if opinion.shares[best] > opinion.vote / 4 > 0 else UNKNOWN
+        return self.classes[best] if opinion.shares[best] > (1 - opinion.shares[self._good]) / 4 else UNKNOWN
 
     def describe(self) -> dict[str, Any]:
         contents = self.contents
@@ -143,11 +146,14 @@ def example_candidates(crimps: np.ndarray, contents: Contents) -> np.ndarray:
 
 
 def _session(data: bytes, name: str) -> Any:
+    # Left alone, the runtime reports its use to its maker over the network.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime  # an agent with no model never needs it
 
     options = onnxruntime.SessionOptions()
     # The default pool of threads spins on idle cores.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_cpu_mem_arena = False
     options.log_severity_level = 4
     try:
         return onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"], enable_fallback=False)

@@ -123,7 +123,9 @@ class Reference:
         checks, taught_checks = checks_of(vectors, curves), checks_of(level[None], curves)[0]
         gaps = checks - taught_checks
         if curves:
-            prior = _PRIOR * np.append(_PER_FORCE, 1) * level.max()
+            # Where the force is low its scatter is too, though not in proportion.
+            shares = np.abs(np.append(taught_checks / _PER_FORCE, level.mean())) / level.max()
+            prior = _PRIOR * level.max() * np.append(_PER_FORCE, 1) * np.sqrt(np.maximum(shares, 0.1))
             gaps = np.column_stack([gaps, [_misshape(vector, level) for vector in vectors]])
         else:
             prior = np.maximum(_PRIOR * np.abs(level), 1e-100)

@@ -7,8 +7,6 @@ from crimpwatch_shared.reference import stray_limit
 
 # Where there is a forest it catches most defects, and so gets most of the budget.
 _NOVELTY_SHARE, _NOVELTY_SHARE_ALONE = 0.1, 0.35
-# A vote this near to unanimous always rejects: a good crimp that draws it is more likely mislabelled.
-_HIGHEST_VOTE = 0.985
 _TAIL_SHARE, _TAIL_CRIMPS = 0.05, 10
 
 
@@ -25,11 +23,11 @@ def calibrate(
     vote_limits, rejected = [], []
     for each, distance, stray in zip(rates, distance_limits, stray_limits, strict=True):
         novel = (distances > distance) | (strays > stray)
-        measures = np.where(novel, 1.0, 0.0 if votes is None else votes)
+        known = np.zeros(len(novel)) if votes is None else np.where(novel, 0.0, votes)
         # Classes that lie far apart leave the good crimps with no votes at all; a new set-up will draw some.
         lowest = 0.5 * min(1, np.sqrt(DEFAULT_FALSE_REJECT_RATE / each))
-        vote_limits.append(np.clip(_seen_limit(measures, each, crimps), lowest, _HIGHEST_VOTE))
-        rejected.append((measures > vote_limits[-1]).mean())
+        vote_limits.append(max(_seen_limit(known, each - novel.mean(), crimps), lowest))
+        rejected.append((novel | (known > vote_limits[-1])).mean())
     # Three in n is the most that n crimps without a reject can vouch for, at 95% confidence.
     supported = max(3 / crimps, *(seen for seen, each in zip(rejected, rates, strict=True) if seen > each), 0)
     falling = (np.minimum.accumulate(limits) for limits in (vote_limits, distance_limits, stray_limits))

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crimpwatch_shared.limits import settled_vote
 from crimpwatch_trainer.forest import WeightedForest
 from crimpwatch_trainer.lessons import Lessons, fair_sample
 from crimpwatch_trainer.selection import DragonflySelector
 
 _SEARCH_ROWS = 1_000
-_NODES_A_TREE = 200
+_NODES_A_TREE = 120
 _LEAF_ROWS = 3
 _JUDGED_RATES = np.array([0.005, 0.01, 0.02, 0.04])
 _NAMING_WEIGHT = 0.1
-TUNE = dict(mf=0.5, leaf=3, cw=None, splitter="random")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +31,9 @@ def new_forest(trees: int | str, max_nodes: int | None, seed: int, jobs: int) ->
     # Random thresholds make the vote rise smoothly, so a limit can be set anywhere along it.
     return WeightedForest(
         trees,
-        max_features=TUNE["mf"],
-        splitter=TUNE["splitter"],
-        min_samples_leaf=TUNE["leaf"],
-        class_weight=TUNE["cw"],
+        max_features=0.5,
+        splitter="random",
+        min_samples_leaf=_LEAF_ROWS,
         vote_weight="balanced",
         max_nodes=max_nodes or int(trees) * _NODES_A_TREE,
         random_state=seed,
@@ -67,16 +66,17 @@ def search(
 
 
 def try_subset(
-    candidates: np.ndarray, subset: np.ndarray, rows: Lessons, trees: int, seed: int, jobs: int
+    tables: dict[int, np.ndarray], subset: np.ndarray, rows: Lessons, trees: int, seed: int, jobs: int
 ) -> Trial:
-    shares = np.zeros((len(candidates), len(rows.names)))
-    table = candidates[:, subset]
-    for fold in np.unique(rows.folds):
+    """`tables` are each fold's candidates, so that a fold rehearses the whole of training."""
+    shares, odds = np.zeros((len(rows.folds), len(rows.names))), np.zeros(len(rows.folds))
+    for fold, table in tables.items():
         held_out = rows.folds == fold
-        forest = new_forest(trees, None, seed, jobs).fit(table[~held_out], rows.classes[~held_out])
-        shares[np.ix_(held_out, forest.classes_)] = forest.predict_proba(table[held_out])
+        forest = new_forest(trees, None, seed, jobs).fit(table[~held_out][:, subset], rows.classes[~held_out])
+        shares[np.ix_(held_out, forest.classes_)] = forest.predict_proba(table[held_out][:, subset])
+        odds[held_out] = table[held_out, -1]
     good_class = rows.classes[rows.good][0]
-    votes = 1 - shares[:, good_class]
+    votes = settled_vote(1 - shares[:, good_class], odds)
     limits = np.quantile(votes[rows.good], 1 - _JUDGED_RATES)
     escapes = (votes[~rows.good, None] <= limits).mean()
     shares[:, good_class] = -1

@@ -28,15 +28,22 @@ _MOST_CENTRES = 120
 _REACH = 1.15
 
 
-def held_out_candidates(rows: Lessons, steps: int, seed: int) -> np.ndarray:
-    """Every row's candidates, from inputs fitted without its run, as they will be at the press."""
-    found = np.zeros((len(rows.gaps), rows.gaps.shape[1] + 1 + (not rows.good.all())))
-    for fold in np.unique(rows.folds):
-        held_out = rows.folds == fold
-        candidates = fit_inputs(rows, ~held_out, steps, seed).candidates(rows.gaps[held_out])[0]
-        found[held_out, : candidates.shape[1]] = (
-            candidates  # with no defect left to learn, the odds stay even
-        )
+def candidates_by_fold(rows: Lessons, steps: int, seed: int) -> dict[int, np.ndarray]:
+    """For each fold, every row's candidates from inputs that were fitted without that fold."""
+    tables = {}
+    for fold in np.unique(rows.folds).tolist():
+        found = fit_inputs(rows, rows.folds != fold, steps, seed).candidates(rows.gaps)[0]
+        # A fold that holds every defect leaves none to learn from, and so even odds.
+        tables[fold] = np.zeros((len(found), rows.gaps.shape[1] + 1 + (not rows.good.all())), np.float32)
+        tables[fold][:, : found.shape[1]] = found
+    return tables
+
+
+def held_out(tables: dict[int, np.ndarray], rows: Lessons) -> np.ndarray:
+    """Each row's candidates from the inputs that never saw its run, as they will be at the press."""
+    found = np.empty_like(next(iter(tables.values())))
+    for fold, table in tables.items():
+        found[rows.folds == fold] = table[rows.folds == fold]
     return found
 
 

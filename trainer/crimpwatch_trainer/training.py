@@ -24,7 +24,7 @@ Progress = Callable[[str, int, int], None]
 """Called with a stage's name, its steps done and its steps in all."""
 
 # With the description beside them, so many nodes keep a model under 1 MB.
-_MOST_NODES = 20_000
+_MOST_NODES = 15_000
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,9 @@ def _train(crimps: Crimps, settings: TrainSettings, progress: Progress) -> Train
     scaling = lessons.scaling(seen, crimps.source)
     rows = lessons.lessons(seen, scaling, effort.rows, effort.folds, seed)
     progress("features", 1, 2)
-    candidates = derived.held_out_candidates(rows, effort.network_steps, seed)
-    inputs = derived.fit_inputs(rows, np.ones(len(candidates), bool), effort.network_steps, seed)
+    tables = derived.candidates_by_fold(rows, effort.network_steps, seed)
+    inputs = derived.fit_inputs(rows, np.ones(len(rows.gaps), bool), effort.network_steps, seed)
+    candidates, held_out = inputs.candidates(rows.gaps)[0], derived.held_out(tables, rows)
     gaps = [f"{seen.measured[place]}_vs_reference" for place in scaling.varying]
     names = (*gaps, DISTANCE, ODDS)[: candidates.shape[1]]
     progress("features", 2, 2)
@@ -91,7 +92,7 @@ def _train(crimps: Crimps, settings: TrainSettings, progress: Progress) -> Train
         subset, votes, costs, trees = np.array([names.index(DISTANCE)]), None, [], 1
         notes.append("There are only good crimps, so the model rejects what is unlike them, as `unknown`.")
     else:
-        best, costs = _choose(candidates, rows, settings, effort, progress)
+        best, costs = _choose(tables, held_out, rows, settings, effort, progress)
         subset, votes, trees = best.subset, best.votes[rows.good], effort.trees  # type: ignore[assignment]
     progress("forest", 0, 1)
     forest = choosing.new_forest(trees, _MOST_NODES, seed, settings.jobs).fit(
@@ -100,7 +101,7 @@ def _train(crimps: Crimps, settings: TrainSettings, progress: Progress) -> Train
     progress("forest", 1, 1)
 
     good_crimps = rows.crimps[rows.good]
-    distances, strays = candidates[rows.good, names.index(DISTANCE)], seen.strays[good_crimps]
+    distances, strays = held_out[rows.good, names.index(DISTANCE)], seen.strays[good_crimps]
     calibration = calibrate(votes, distances, strays, len(set(good_crimps)), len(seen.reference.spread), rate)
     contents = Contents(
         signal=SIGNAL if seen.reference.curves else None,
@@ -134,6 +135,7 @@ def _train(crimps: Crimps, settings: TrainSettings, progress: Progress) -> Train
 
 
 def _choose(
+    tables: dict[int, np.ndarray],
     candidates: np.ndarray,
     rows: lessons.Lessons,
     settings: TrainSettings,
@@ -155,7 +157,7 @@ def _choose(
     subsets, trials = subsets[: effort.subsets], []
     for subset in subsets:
         trials.append(
-            choosing.try_subset(candidates, subset, rows, effort.trial_trees, settings.seed, settings.jobs)
+            choosing.try_subset(tables, subset, rows, effort.trial_trees, settings.seed, settings.jobs)
         )
         progress("held-out forests", len(trials), len(subsets))
     return min(trials, key=lambda trial: trial.loss), costs
