@@ -21,6 +21,7 @@ from crimpwatch_edge.sources import NOTHING, WAIT_S, Gap, Outage, Source
 from crimpwatch_edge.station import Station
 from crimpwatch_edge.status import Hold, Status
 from crimpwatch_shared import faults
+from crimpwatch_shared.finder import LISTEN_S
 from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.trigger import Trigger
 from crimpwatch_shared.verdict import Outcome, Reason, Verdict
@@ -32,6 +33,7 @@ HANG_S = 2.0
 WATCHDOG_S = 0.5
 SAVE_S = 10.0
 SHORTEST_NAP_S = 0.001
+STARTING = "listening to the sensor's first samples"
 STALLED = f"the judging loop stalled for over {HANG_S:g} s"
 NO_STROKE = Reason("no_stroke", "the press cycled, but no stroke was seen; check the terminal and the sensor")
 
@@ -55,7 +57,7 @@ class Agent:
         self._unwatched_s: float | None = None
         self._started: Future[Any] | None = None
         self._stopped = False
-        self._holds.set("starting", "waiting for the sensor's first samples")
+        self._holds.set("starting", STARTING)
         self._refresh()
 
     def run(self) -> None:
@@ -182,12 +184,12 @@ class Agent:
     @property
     def _watching(self) -> bool:
         # Until the start is on disk, a power cut would pass for a clean stop.
-        return self._trigger.position > 0 and (self._started is None or self._started.done())
+        on_disk = self._started is None or self._started.done()
+        return on_disk and self._trigger.position > LISTEN_S * self._source.rate_hz
 
     def _hold_for_health(self) -> None:
         fault = self._trigger.fault
-        if self._watching or self._outage:
-            self._holds.set("starting", None)
+        self._holds.set("starting", None if self._watching or self._outage else STARTING)
         causes = {
             "sensor": self._outage or (fault.text if fault and fault is not faults.GAP else None),
             "gap": f"samples were lost: {self._gap}" if fault is faults.GAP and not self._outage else None,

@@ -76,7 +76,6 @@ def main() -> None:
     """Judge each crimp at the press, signal it, journal it and publish it."""
     # Our arrays are small, and a pool of threads would only spin and take memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 @main.command()

@@ -40,7 +40,7 @@ class Command:
     """The sender's own name for the command, repeated in its event."""
     job: str = ""
     context: Mapping[str, str] = field(default_factory=dict)
-    """Merged into the job's context; an empty value removes its key."""
+    """Merged into the station's context; an empty value removes its key."""
     crimp_height_mm: float | None = None
     pull_force_n: float | None = None
     model: bytes = field(default=b"", repr=False)

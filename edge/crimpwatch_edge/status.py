@@ -41,7 +41,7 @@ class Status:
     drift_percent: float = 0.0
     worn: bool = False
     outputs: bool = False
-    """Whether the agent drives pins. If not, nothing is latched and nothing needs confirming."""
+    """Whether the agent drives pins. If not, a `nok` holds nothing and no teach-in needs confirming."""
     sensor_fault: str | None = None
     broker: str = "none"
     """`none`, `connected` or `disconnected`."""

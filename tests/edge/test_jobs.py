@@ -1,6 +1,8 @@
 """Jobs, models and the other commands."""
 
 import base64
+import json
+import time
 
 import pytest
 from hypothesis import given
@@ -12,6 +14,7 @@ from crimpwatch_edge.mqtt.settings import BrokerSettings
 from crimpwatch_edge.outputs import OutputSettings
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.model import Model
+from crimpwatch_shared.verdict import timestamp
 from tests.edge.rig import Rig, model_bytes, patient  # noqa: F401
 from tests.mosquitto import Mosquitto, Subscriber, wait_until
 
@@ -162,6 +165,19 @@ def test_each_action_is_published_and_resend_repeats_ids(tmp_path):
     kinds = "started context job teach taught confirm acknowledge load label resend"
     assert [event["kind"] for event in events] == kinds.split()
     assert {event["detail"]["operator"] for event in events[1:]} == {"Ana"}
+
+
+def test_a_command_over_mqtt_is_obeyed_when_the_config_allows_it(tmp_path):
+    with (
+        Mosquitto(tmp_path) as broker,
+        Subscriber(broker.port) as seen,
+        Rig(tmp_path, broker=BrokerSettings(broker.url, commands=True)) as rig,
+    ):
+        seen.wait_for("event", 1)
+        command = {"id": "c1", "expires": timestamp(time.time() + 300), "action": "job", "job": "B"}
+        seen.client.publish("crimpwatch/press/command", json.dumps(command), qos=1)
+        detail = seen.wait_for("event", 2)[1]["detail"]
+        assert (detail["id"], detail["via"], detail["ok"], rig.status.job) == ("c1", "mqtt", True, "B")
 
 
 JSON = st.recursive(

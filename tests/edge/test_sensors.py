@@ -143,6 +143,24 @@ def test_a_port_that_goes_silent_without_an_error_holds(serial_rig, monkeypatch)
     assert "sends no lines" in rig.holds["sensor"]
 
 
+def test_a_usb_port_is_found_again_under_another_number(tmp_path, monkeypatch):
+    (tmp_path / "by-id").mkdir()
+    monkeypatch.setattr("crimpwatch_edge.sources.serial.STABLE_NAMES", tmp_path / "by-id")
+    port = Port(tmp_path / "by-id")
+    port.plug()
+    (tmp_path / "ttyACM0").symlink_to(port.link.resolve())
+    with closing(open_source(f"serial:{tmp_path}/ttyACM0", 2000).readings) as readings:
+        next(readings)
+        port.unplug()
+        (tmp_path / "ttyACM0").unlink()
+        assert isinstance(next(readings), Outage)
+        port.plug()
+        wait_until(lambda: not isinstance(next(readings), Outage))
+        port.write([1, 2, 3])
+        assert wait_until(lambda: next(readings).tolist()) == [2, 3]
+    port.unplug()
+
+
 class HatError(Exception):
     pass
 
