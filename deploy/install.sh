@@ -51,8 +51,10 @@ if [ ! -e "$config" ]; then
 fi
 
 install -m 644 "$checkout/deploy/crimpwatch-edge.service" /etc/systemd/system/
-systemctl daemon-reload
-systemctl try-restart crimpwatch-edge
+if [ -d /run/systemd/system ]; then # not while a card's image is being built
+    systemctl daemon-reload
+    systemctl try-restart crimpwatch-edge
+fi
 
 echo "Installed. Set the source in $config, then run:"
 echo "  sudo -u crimpwatch crimpwatch-edge doctor --config $config --state /var/lib/crimpwatch"
