@@ -1,7 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+BENCHMARKS := detection unlabelled unseen classifiers selection peers kernel large_tables training \
+	verdict latency watching footprint screen chaos backlog soak stations
+ONLY ?= $(BENCHMARKS)
+
+.PHONY: install demo test lint bench model
 
 install: .venv/installed
 
@@ -20,3 +24,11 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: install
+	set -e; for name in $(ONLY); do $(BIN)/python -m benchmarks.$$name; done
+
+model: install
+	mkdir -p build
+	$(BIN)/crimpwatch simulate --count 2000 --seed 0 -o build/simulated.csv
+	$(BIN)/crimpwatch train build/simulated.csv -o models/demo.onnx

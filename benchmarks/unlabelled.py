@@ -1,0 +1,67 @@
+"""Judging by the reference alone, on real curves as they are and with their force lowered."""
+
+import sys
+
+import numpy as np
+
+from benchmarks.figures import DATA, publish, table
+from crimpwatch_shared.judge import Judge
+from crimpwatch_shared.stroke import Stroke
+from crimpwatch_trainer.reading import DataOptions, read_crimps
+
+
+def song(name, data=DATA):
+    """The curves' samples, and which of them are good."""
+    crimps = read_crimps([data / "song" / f"{name}.csv"], DataOptions())
+    return np.array([stroke.samples for stroke in crimps.rows]), crimps.labels == crimps.good
+
+
+def rejected(curves, rate=None):
+    judge = Judge(false_reject_rate=rate)
+    return np.array([judge(Stroke(curve)).outcome in ("nok", "undecided") for curve in curves])
+
+
+def weakened(curves, places):
+    """Which of the crimps at `places` are rejected, once their force is 8% lower."""
+    factors = np.ones(len(curves))
+    factors[places] = 0.92
+    return rejected(curves * factors[:, None])[places]
+
+
+def sinking(curves):
+    return rejected(curves * np.linspace(1, 0.75, len(curves))[:, None])
+
+
+def count(flags):
+    return f"{flags.sum():,} of {len(flags):,}"
+
+
+def main(quick):
+    files = {name: song(name) for name in ("production-day", "wire-24awg")}
+    rows = []
+    for name, (curves, good) in files.items():
+        for rate in (0.002, 0.01):
+            flags = rejected(curves, rate)
+            rows.append((name, f"{rate:.1%}", count(flags[good]), count(flags[~good])))
+    curves, good = files["production-day"]
+    places = np.flatnonzero(good)
+    changed = [
+        ("every 25th good crimp 8% weaker", count(weakened(curves, places[24::25]))),
+        ("100 good crimps in a row 8% weaker", count(weakened(curves, places[700:800]))),
+        ("the force sinks by 25% over the day: the last 100", count(sinking(curves)[-100:])),
+    ]
+    markdown = "\n\n".join(
+        [
+            table(["curves", "budget", "good rejected", "bad rejected"], rows),
+            table(["production-day, changed, at the default budget", "rejected"], changed),
+            "Each file in order through the Judge, taught on its first five crimps. The labels are those of the "
+            "line's own monitor, not an inspection. wire-24awg's good crimps scatter four times as much as "
+            "production-day's, and most of its rejects lie inside that scatter. These two files also guided "
+            "the reference's constants.",
+        ]
+    )
+    print(markdown) if quick else publish("unlabelled", markdown)
+
+
+if __name__ == "__main__":
+    main("--quick" in sys.argv)
