@@ -78,7 +78,12 @@ def test_when_nothing_can_go_the_press_is_held_until_the_backlog_is_delivered(tm
         verdicts, _ = kept(reader)
         assert verdicts == list(range(1, len(verdicts) + 1))
 
-        journal.delivered([letter.position for letter in reader.backlog("verdict", 1, 10_000, 10_000)])
+        journal.delivered([letter.position for letter in reader.backlog("verdict", 1, 10_000, 50)])
+        wait_until(lambda: 2 not in kept(reader)[0])
+        journal.flush()
+        assert journal.fault  # a little room is not enough
+
+        journal.delivered([letter.position for letter in reader.backlog("verdict", 51, 10_000, 10_000)])
         wait_until(lambda: journal.fault is None)
         fill(journal, 100, "nok")
         verdicts, _ = kept(reader)

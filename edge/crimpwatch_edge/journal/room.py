@@ -44,6 +44,7 @@ class Room:
         db.execute(f"PRAGMA wal_autocheckpoint = {log_bytes // 4 // PAGE_BYTES}")
         db.execute(f"PRAGMA journal_size_limit = {log_bytes // 2}")
         self._max_bytes = max_bytes - log_bytes
+        self._stuck = False
         self.measure()
 
     def measure(self) -> None:
@@ -57,16 +58,13 @@ class Room:
         """How many entries to write at once: few enough not to overshoot a small journal."""
 
     @property
-    def full(self) -> bool:
-        """What is left now is for the crimps that come before the press stands still."""
-        return self.used > self.limit - min(self.limit // 8, 16_000_000)
-
-    @property
     def exhausted(self) -> bool:
         return self.used > self.limit - 2 * self.batch * CRIMP_BYTES
 
     @property
-    def complaint(self) -> str:
+    def complaint(self) -> str | None:
+        if not self._stuck:
+            return None
         if self.limit < self._max_bytes:
             return "the disk is full, and nothing in the journal may go: free some space"
         return "the journal is full, and nothing in it may go: bring the broker back, or raise max_mb"
@@ -77,7 +75,13 @@ class Room:
         return max(0, span_ms) / 86_400_000
 
     def sweep(self) -> bool:
-        """Take one short step towards making room. False if nothing more can go."""
+        """Take one short step towards making room. False if there is enough, or nothing more can go."""
+        # The margin is for the crimps that come before the press stands still. Once stuck, it takes
+        # twice that to go on, so that the press does not stop again at the next crimp.
+        margin = min(self.limit // 8, 16_000_000) * (2 if self._stuck else 1)
+        if self.used <= self.limit - margin:
+            self._stuck = False
+            return False
         newest = last_seq(self._db)
         old = newest - int(self.limit * RECENT_SHARE / CRIMP_BYTES)
         drop_curves = (f"DELETE FROM curves WHERE seq IN ({_PASSED_CURVES})",)
@@ -89,6 +93,7 @@ class Room:
                 or self._step("crimps_swept", newest - 1, _FORGET)
             )
         self.measure()
+        self._stuck |= not moved
         return moved
 
     def _step(self, mark: str, end: int, statements: tuple[str, ...]) -> bool:

@@ -225,8 +225,8 @@ class Journal:
             if self._room.exhausted and not closing:
                 tasks = []
             self._write(tasks, delivered)
-            sweeping = self._room.full and not closing and self._room.sweep()
-            self._report(self._room.complaint if self._room.full and not sweeping and not closing else None)
+            sweeping = not closing and self._room.sweep()
+            self._report(self._room.complaint)
         except (sqlite3.Error, OSError) as error:
             self._report(f"the journal cannot be written: {error}")
             self._busy_since = None
