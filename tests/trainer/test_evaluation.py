@@ -6,9 +6,11 @@ import pytest
 from sklearn import metrics
 
 from crimpwatch_shared.errors import InputError
+from crimpwatch_shared.verdict import Reason
 from crimpwatch_trainer import evaluation
 from crimpwatch_trainer.evaluation import evaluate, summarise
-from crimpwatch_trainer.training import TrainSettings
+from crimpwatch_trainer.prediction import predict
+from crimpwatch_trainer.training import TrainSettings, train
 from tests.mosquitto import free_port
 from tests.trainer.made_crimps import curves, table
 
@@ -49,29 +51,38 @@ def test_the_figures_are_scikit_learns(scorecard):
 
 
 @pytest.mark.parametrize("grouped", [True, False])
-def test_a_model_judges_no_run_that_it_was_trained_on(monkeypatch, grouped):
+def test_a_crimp_is_scored_by_a_model_that_saw_nothing_of_its_run(monkeypatch, grouped):
     crimps = table() if grouped else replace(table(), groups=None)
     place_of = {row.tobytes(): place for place, row in enumerate(crimps.rows)}
-    calls = []
-
-    def watched(function):
-        def call(given, *more, **named):
-            calls.append([place_of[row.tobytes()] for row in given.rows])
-            return function(given, *more, **named)
-
-        return call
-
-    monkeypatch.setattr(evaluation, "train", watched(evaluation.train))
-    monkeypatch.setattr(evaluation, "predict", watched(evaluation.predict))
-    evaluate(crimps, QUICK, folds=2)
-
     teach, run_length = {*range(5), *range(300, 305)}, 20 if grouped else 24
-    assert len(calls) == 4
-    for trained, judged in (calls[:2], calls[2:]):
-        runs = [{place // run_length for place in set(places) - teach} for places in (trained, judged)]
-        assert not runs[0] & runs[1]
-        assert judged == sorted(judged)
-        assert teach <= set(judged)
+    seen_runs = {}
+
+    def watched_train(given, settings):
+        training = train(given, settings)
+        places = {place_of[row.tobytes()] for row in given.rows} - teach
+        seen_runs[training.model] = {place // run_length for place in places}
+        return training
+
+    def marked_predict(given, model, **named):
+        assert given.labels is None
+        for row, verdict in zip(given.rows, predict(given, model, **named), strict=True):
+            place = place_of[row.tobytes()]
+            mark = "seen" if place // run_length in seen_runs[model] else f"new {place}"
+            yield replace(verdict, reasons=(Reason("mark", mark),))
+
+    monkeypatch.setattr(evaluation, "train", watched_train)
+    monkeypatch.setattr(evaluation, "predict", marked_predict)
+    found = evaluate(crimps, QUICK, folds=2)
+    assert found.reasons.tolist() == [f"new {place}" for place in range(600) if place not in teach]
+
+
+def test_slow_drift_between_held_out_runs_is_not_taken_for_defects():
+    crimps = curves(600, defect_share=0, setups=1)
+    for place, stroke in enumerate(crimps.rows):
+        stroke.samples[:] *= 1 - 0.08 * np.clip((place - 200) / 200, 0, 1)
+    thirds = np.array([0, 1, 0])[np.arange(600) // 200]  # one fold holds out both ends, and not the slope
+    found = evaluate(replace(crimps, groups=thirds), QUICK)
+    assert found.rejected[found.places >= 400].mean() < 0.2
 
 
 def test_shuffled_labels_give_chance():

@@ -1,8 +1,10 @@
 """Held-out figures. Every fold trains from nothing, and its crimps go through the press's own Judge."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,8 @@ from crimpwatch_trainer.training import TrainSettings, train
 FOLDS = 5
 SUMMARY_FOLDS = 3
 SUMMARY_CRIMPS = 6_000
-"""Of more crimps than this, the summary takes a sample, in blocks of consecutive crimps."""
+"""Of more crimps than this, the summary takes a sample."""
+_SUMMARY_SETUPS = 10
 _CLUSTER_WAIT_S = 15
 
 Progress = Callable[[str, int, int], None]
@@ -90,13 +93,19 @@ def summarise(crimps: Crimps, settings: TrainSettings, progress: Progress | None
 
 
 def _sample(crimps: Crimps, seed: int) -> Crimps:
+    """The first crimps of each class in some set-ups: gaps between them would turn drift into steps."""
     if len(crimps) <= SUMMARY_CRIMPS:
         return crimps
-    pieces = blocks(replace(crimps, groups=None))  # one group may be larger than the whole sample
-    part = deal(crimps.labels, pieces, -(-len(crimps) // SUMMARY_CRIMPS), seed)[0]
-    keep = teach_in(crimps) & np.isin(crimps.setups, crimps.setups[part])
-    keep[part] = True
-    return crimps.take(np.flatnonzero(keep))
+    setups = np.random.default_rng(seed).permutation(np.unique(crimps.setups))
+    enough = np.searchsorted(np.cumsum(np.bincount(crimps.setups)[setups]), SUMMARY_CRIMPS) + 1
+    places = np.flatnonzero(np.isin(crimps.setups, setups[: max(enough, _SUMMARY_SETUPS)]))
+    labels = np.full(len(crimps), "") if crimps.labels is None else crimps.labels
+    series = defaultdict(list)
+    for place in places:
+        series[crimps.setups[place], labels[place]].append(place)
+    share = SUMMARY_CRIMPS / len(places)
+    sample = crimps.take(np.sort(np.concatenate([one[: ceil(share * len(one))] for one in series.values()])))
+    return sample if len(np.unique(blocks(sample))) >= SUMMARY_FOLDS else replace(sample, groups=None)
 
 
 def _held_out(
@@ -133,16 +142,20 @@ def _judge_fold(crimps: Crimps, teach: np.ndarray, held_out: np.ndarray, setting
     except InputError as error:
         raise InputError(f"With {len(held_out):,} of {len(crimps):,} crimps held out: {error}") from error
 
-    opening = np.flatnonzero(teach & np.isin(crimps.setups, crimps.setups[held_out]))
-    order = np.concatenate([opening, held_out])
-    order = order[np.argsort(crimps.setups[order], kind="stable")]
-    unseen = replace(crimps.take(order), labels=None, groups=None, presumed=None)
+    # The crimps between the held-out runs are judged too, unscored, so that the reference follows drift
+    # as it would at the press. Left out, a day's slow drift arrives as one step and is rejected.
+    scored = np.isin(np.arange(len(crimps)), held_out)
+    last = np.full(crimps.setups.max() + 1, -1)
+    np.maximum.at(last, crimps.setups[held_out], held_out)
+    between = ~teach & (np.arange(len(crimps)) <= last[crimps.setups])
+    order = np.concatenate([np.flatnonzero(teach & (last[crimps.setups] >= 0)), np.flatnonzero(between)])
+    unlabelled = replace(crimps.take(order), labels=None, groups=None, presumed=None)
 
     rows, refused = [], set()
-    for place, verdict in zip(order, predict(unseen, training.model, teach=True), strict=True):
+    for place, verdict in zip(order, predict(unlabelled, training.model, teach=True), strict=True):
         if any(notice.kind == "teach_refused" for notice in verdict.notices):
             refused.add(int(crimps.setups[place]))
-        if not teach[place]:
+        if scored[place]:
             rows.append(
                 (
                     verdict.outcome.value,
@@ -159,7 +172,7 @@ def _judge_fold(crimps: Crimps, teach: np.ndarray, held_out: np.ndarray, setting
         dict(training.sweep),
     )
     return _Judged(
-        order[~teach[order]], outcomes, defects, scores.astype(float), reasons, frozenset(refused), model
+        order[scored[order]], outcomes, defects, scores.astype(float), reasons, frozenset(refused), model
     )
 
 
