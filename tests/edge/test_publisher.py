@@ -105,6 +105,21 @@ def test_what_a_crashed_broker_never_answered_is_sent_again(journal, broker):
         assert sender.state.protocol == "5"
 
 
+def test_a_broker_that_hangs_is_dropped_and_called_again(journal, broker, monkeypatch):
+    with Subscriber(broker.port) as seen, publishing(journal, broker.url) as sender:
+        seen.wait_for("status", 1)
+        broker.process.send_signal(signal.SIGSTOP)
+        with monkeypatch.context() as patch:
+            patch.setattr(publisher, "UNANSWERED_S", 0.1)
+            fill(journal, 3)
+            try:
+                wait_until(lambda: sender.state.problem, 15)  # sooner than the keep-alive would
+            finally:
+                broker.process.send_signal(signal.SIGCONT)
+        assert sender.drain(60)
+        wait_until(lambda: set(seqs(seen.on("verdict"))) == {1, 2, 3})
+
+
 def test_the_status_is_retained_and_says_stopped_or_offline(journal, broker):
     with Subscriber(broker.port) as seen:
         with publishing(journal, broker.url) as sender:

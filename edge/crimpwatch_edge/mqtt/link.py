@@ -79,11 +79,10 @@ class Link:
             on_failure.pop_all()
         self.window: int = min(WINDOW, getattr(offer, "ReceiveMaximum", WINDOW))
         self._max_packet_bytes: int = getattr(offer, "MaximumPacketSize", 2**28)
-        self._can_retain = bool(getattr(offer, "RetainAvailable", True))
 
     def publish(self, topic: str, payload: str, *, retain: bool = False) -> int:
         """Returns the number by which the broker will answer. A lost connection shows in `poll`."""
-        return self._client.publish(topic, payload, qos=1, retain=retain and self._can_retain).mid
+        return self._client.publish(topic, payload, qos=1, retain=retain).mid
 
     def why_not(self, topic: str, payload: str) -> str | None:
         """A packet over the broker's stated limit would end the connection."""

@@ -22,7 +22,7 @@ from crimpwatch_shared.errors import InputError
 
 FIRST_BACKOFF_S, LAST_BACKOFF_S = 0.1, 15.0
 UNANSWERED_S = 30.0
-"""A broker that answers pings but no message is left, and called again."""
+"""A broker that leaves a message unanswered for so long is dropped, and called again."""
 
 log = logging.getLogger(__name__)
 
@@ -202,7 +202,8 @@ class Publisher:
             raise BrokerError("the broker does not acknowledge messages")
 
     def _take_answers(self, link: Link) -> None:
-        if link.answers or not self._unanswered():
+        oldest = next(iter(self._delivery.in_flight), self._beacon.mid)
+        if oldest is None or any(mid == oldest for mid, _ in link.answers):
             self._answered_at = time.monotonic()
         accepted = []
         for mid, reason in link.answers:
