@@ -13,9 +13,9 @@ from crimpwatch_trainer.reading.words import quoted
 _NUMBER = re.compile(r"\s*[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+\u2212]?\d+)?\s*")
 _GROUPED = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
 _HUNDREDS = re.compile(r"\s*[-+]?[1-9]\d\d\s*")
-# A typographic minus, and the sign that some scopes write for a sample out of range.
-_SIGNS: dict[str, str | int | None] = {"\u2212": "-", "\u221e": "inf"}
-_TO_PYTHON = {".": str.maketrans(_SIGNS), ",": str.maketrans(_SIGNS | {",": ".", ".": "x"})}
+# The typographic and the wide minus, and the sign that some scopes write for a sample out of range.
+_SIGNS: dict[str, str | int | None] = {"\u2212": "-", "\uff0d": "-", "\u221e": "inf"}
+_TO_PYTHON = {".": str.maketrans(_SIGNS | {"\uff0e": "."}), ",": str.maketrans(_SIGNS | {",": ".", ".": "x"})}
 
 
 Parsed = tuple[np.ndarray, dict[int, np.ndarray]]
