@@ -104,6 +104,7 @@ def test_a_wide_table_with_gaps_and_rare_defects_gives_up_its_useful_features():
     assert found.support_[:5].all()
     assert found.support_.sum() <= 15
     assert "filter" in found.scoring_
+    assert f"neighbours from {3 * y.sum()} rows" in found.scoring_
 
 
 def test_the_filter_keeps_a_feature_that_differs_only_in_spread():

@@ -133,7 +133,7 @@ def count_errors(
         store(lost, 0, where(right, repeat(0.0), load(asked.weights, block * LANES)))
         total = 0.0
         for weight in lost:
-            total += weight
+            total += float(weight)
         errors[subset, offset] = total
 
 

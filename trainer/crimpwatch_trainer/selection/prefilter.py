@@ -2,12 +2,13 @@
 
 import numpy as np
 from scipy.special import fdtrc
+from scipy.stats import false_discovery_control
 
 # A table with more features than this is filtered, to at most this many.
 MAX_FEATURES = 128
-# Features that tell nothing alone may still tell something together, so some always stay.
-_MIN_FEATURES = 32
-_SIGNIFICANCE = 0.01
+# A weak feature may fall short of significance, so the best few always stay.
+_MIN_FEATURES = 20
+_FALSE_DISCOVERY_RATE = 0.05
 
 
 def promising(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -16,7 +17,9 @@ def promising(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
         return np.arange(values.shape[1])
     spread = np.abs(values - values.mean(axis=0))
     chance = np.minimum(_anova(values, classes), _anova(spread, classes))
-    count = np.clip(np.count_nonzero(chance < _SIGNIFICANCE), _MIN_FEATURES, MAX_FEATURES)
+    # The better of two tests is twice as likely by chance.
+    significant = false_discovery_control(np.minimum(2 * chance, 1)) < _FALSE_DISCOVERY_RATE
+    count = np.clip(np.count_nonzero(significant), _MIN_FEATURES, MAX_FEATURES)
     return np.sort(np.argsort(chance, kind="stable")[:count])
 
 

@@ -10,6 +10,8 @@ from crimpwatch_trainer.selection.lanes import LANES
 
 # Scoring takes time by the square of the rows, so a longer table is scored on a sample of this many.
 MAX_ROWS = 5000
+_LOPSIDED = 0.8
+_MIN_THINNED = 100
 # Scaled values stay within this, and padding lies beyond, yet no squared distance overflows float32.
 _OUTLIER, _PADDING = 1e6, 1e12
 
@@ -28,6 +30,11 @@ class Rows(NamedTuple):
     numbers: np.ndarray
     ranks: np.ndarray
     weights: np.ndarray  # what a wrong answer for the row adds to the error
+
+
+def lopsided(classes: np.ndarray) -> bool:
+    """Whether one class is so common that plain error rewards always answering with it."""
+    return bool(np.bincount(classes, minlength=1).max() >= _LOPSIDED * len(classes))
 
 
 def split(
@@ -50,7 +57,8 @@ def split(
             turn = random.permutation(groups.max() + 1)[groups[asked]]
             held = turn <= min(np.sort(turn)[wanted - 1], turn.max() - 1)
             asked, known = asked[held], asked[~held]
-    asked, known = _sample(asked, classes, balanced), np.sort(_sample(known, classes, balanced))
+    asked, known = _sample(asked, classes, balanced), _sample(known, classes, balanced)
+    known = np.sort(_thin(known, classes) if balanced else known)
 
     if groups is None:
         own = int(holdout is None)
@@ -83,6 +91,15 @@ def _sample(mixed: np.ndarray, classes: np.ndarray, balanced: bool) -> np.ndarra
         # The classes take turns, so that a rare one keeps all its rows.
         return mixed[np.sort(np.argsort(_places(classes[mixed]), kind="stable")[:MAX_ROWS])]
     return mixed[:MAX_ROWS]
+
+
+def _thin(mixed: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Cut a crowding class down to twice the others, which would else seldom win three votes of five."""
+    labels = classes[mixed]
+    if not lopsided(labels):
+        return mixed
+    others = len(labels) - np.bincount(labels).max()
+    return mixed[_places(labels) < max(2 * others, _MIN_THINNED)]
 
 
 def scale(asked: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

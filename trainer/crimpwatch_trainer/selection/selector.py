@@ -23,8 +23,6 @@ from crimpwatch_trainer.selection.swarm import Swarm
 
 METHODS = ("da-psbfs", "da")
 MAX_POPULATION, MAX_ITERATIONS = 10_000, 100_000
-# When one class holds this share of the rows, plain error rewards always answering with it.
-_LOPSIDED = 0.8
 
 
 class DragonflySelector(SelectorMixin, BaseEstimator):
@@ -97,8 +95,7 @@ class DragonflySelector(SelectorMixin, BaseEstimator):
         classes = _classes(y)
         if groups is not None:
             groups = np.unique(groups, return_inverse=True)[1].ravel()
-        lopsided = np.bincount(classes).max() >= _LOPSIDED * len(classes)
-        balanced = bool(lopsided if self.balanced == "auto" else self.balanced)
+        balanced = bool(rows.lopsided(classes) if self.balanced == "auto" else self.balanced)
         refine = self.method == "da-psbfs"
         random = np.random.default_rng(self.random_state)
 
@@ -143,6 +140,8 @@ class DragonflySelector(SelectorMixin, BaseEstimator):
             words.append(f"on a sample of {used:,} of {count:,} rows")
         if balanced:
             words.append("classes weighed equally")
+        if self.holdout is None and len(known) < len(asked):
+            words.append(f"neighbours from {len(known):,} rows")
         if searched < self.n_features_in_:
             words.append(f"after a filter kept {searched} of {self.n_features_in_:,} features")
         return ", ".join(words)

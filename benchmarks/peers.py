@@ -1,0 +1,114 @@
+"""Selection beside mafese, zoofs, niapy and sklearn-genetic-opt: same split, same cost, same cores."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from joblib import cpu_count
+
+from benchmarks.figures import ROOT, publish, table
+from benchmarks.selection_tables import CRIMPS, among_peers, load
+from crimpwatch_trainer.selection import DragonflySelector, rows
+
+TABLES = ("ionosphere", "arrhythmia", CRIMPS, "waveform")
+# The usual winner first: the others are stopped once they have taken longer.
+PEERS = ("sklearn-genetic-opt", "niapy", "zoofs", "mafese")
+SEEDS = 9
+LOOP_ITERATIONS = 3
+
+FIRST_RUN = """
+import time
+from benchmarks.selection_tables import load
+from crimpwatch_trainer.selection import DragonflySelector
+table = load("ionosphere")
+start = time.perf_counter()
+DragonflySelector(holdout=0.2, random_state=0).fit(*table)
+print(time.perf_counter() - start)
+"""
+
+
+def first_runs() -> list[float]:
+    """The first fit of a new process: with an empty cache, then with the kernels in it."""
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+        command = [sys.executable, "-c", FIRST_RUN]
+        return [float(subprocess.check_output(command, cwd=ROOT, env=environment)) for _ in range(2)]
+
+
+def compare(name: str, iterations: int, folder: Path) -> tuple[list[str], list[str]]:
+    X, y = load(name)
+    asked, known = rows.split(y, None, 0.2, False, np.random.default_rng(0))
+    asked_values, known_values = rows.scale(X[asked], X[known])
+    path = folder / "split.npz"
+    np.savez(path, known_values, y[known], asked_values, y[asked])
+
+    times, costs = [], []
+    for seed in range(SEEDS):
+        selector = DragonflySelector(iterations=iterations, holdout=asked, random_state=seed)
+        start = time.perf_counter()
+        costs.append(selector.fit(X, y).cost_)
+        times.append(time.perf_counter() - start)
+    ours = np.median(times)
+
+    def run(peer: str, iterations: int, deadline: float = 0) -> dict:
+        print(f"{name}: {peer}", file=sys.stderr)
+        return among_peers("benchmarks.peers_runner", peer, path, iterations, deadline)
+
+    peers, fastest = {}, None
+    for peer in PEERS:
+        peers[peer] = result = run(peer, iterations, peers[fastest]["seconds"] if fastest else 0)
+        if result["finished"]:
+            fastest = peer
+    loop = run("loop", LOOP_ITERATIONS)["seconds"] * iterations / LOOP_ITERATIONS
+
+    summary = [
+        f"{name}, {X.shape[0]:,} x {X.shape[1]}",
+        f"{ours * 1000:.0f} ms",
+        f"{np.mean(costs):.4f} ({min(costs):.4f} to {max(costs):.4f})",
+        f"{fastest}, {peers[fastest]['seconds']:.1f} s",
+        f"{peers[fastest]['cost']:.4f}",
+        f"**{peers[fastest]['seconds'] / ours:.0f}**",
+        f"{loop / ours:.0f}",
+    ]
+    details = [
+        f"{'' if peer['finished'] else 'more than '}{peer['seconds']:.1f} s, {peer['cost']:.4f}"
+        for peer in peers.values()
+    ]
+    return summary, [name, *details]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="one table, 5 iterations; prints only")
+    quick = parser.parse_args().quick
+    names, iterations = (TABLES[:1], 5) if quick else (TABLES, 100)
+
+    compiling, loading = first_runs()
+    with tempfile.TemporaryDirectory() as folder:
+        summaries, details = zip(*(compare(name, iterations, Path(folder)) for name in names), strict=True)
+    header = ["table", "crimpwatch", "its cost", "fastest peer", "its cost", "times as fast"]
+    markdown = f"""\
+{table([*header, "times a scikit-learn loop"], summaries)}
+
+The first run ever compiles the kernels and takes {compiling:.1f} s on Ionosphere. The first run of each
+later process loads them, and takes {loading:.2f} s.
+
+{table(["seconds, least cost", *PEERS], details)}
+
+Population 60, {iterations} iterations, one stratified 80/20 split, the same cost, and one process at a
+time with {cpu_count()} cores. For crimpwatch: the median time and the mean cost of {SEEDS} seeds. A peer
+runs once, and is stopped, with its cost so far, when it has taken longer than one that finished.
+mafese (`OriginalDO`) and zoofs run their dragonflies, niapy its particle swarm, and sklearn-genetic-opt
+`eaSimple`, with scikit-learn's brute-force 5-NN, its input checks off, and the library's own cache if
+it has one. They score each subset on every row, where crimpwatch [races and estimates](selection.md).
+The loop fits and predicts on {60 * iterations:,} random subsets; {60 * LOOP_ITERATIONS} are timed."""
+    print(markdown) if quick else publish("peers", markdown)
+
+
+if __name__ == "__main__":
+    main()
