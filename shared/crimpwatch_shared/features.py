@@ -22,6 +22,8 @@ ZONES = {
 """Each zone's first and last point."""
 
 _TIME = (np.arange(CURVE_POINTS) + 0.5) / POINTS_PER_WIDTH - WIDTHS_BEFORE
+# Slopes and bends over fewer points would measure the noise.
+_SLOPE_POINTS = 10
 _TINY = 1e-30
 _BATCH = 2048
 
@@ -48,7 +50,7 @@ def _largest(curves: np.ndarray, peaks: np.ndarray, masks: np.ndarray) -> np.nda
 
 
 def _steepest(curves: np.ndarray, peaks: np.ndarray, signs: np.ndarray) -> np.ndarray:
-    return _largest(curves[:, 4:] - curves[:, :-4], peaks, signs)
+    return _largest(curves[:, _SLOPE_POINTS:] - curves[:, :-_SLOPE_POINTS], peaks, signs)
 
 
 def _time_above(curves: np.ndarray, peaks: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -90,7 +92,8 @@ _SOFT_WHOLE = _WHOLE / 0.1
 
 
 def _catalogue() -> dict[str, Feature]:
-    slope = _ALL[4:] * POINTS_PER_WIDTH / 4
+    slope = _ALL[_SLOPE_POINTS:] * POINTS_PER_WIDTH / _SLOPE_POINTS
+    crown = ZONES["peak"][0] - 4, ZONES["peak"][1] + 4
     loading = _mask(0, ZONES["peak"][0] + 7)
     found = {
         "peak": Feature("peak force", "peak", 1, _largest, _ALL),
@@ -98,12 +101,9 @@ def _catalogue() -> dict[str, Feature]:
         "work_loading": Feature("work up to the peak", None, 1, _weighted, loading * _WHOLE),
         "peak_entry": Feature("highest force in entry", "entry", 1, _largest, _mask(*ZONES["entry"])),
         "steepest_rise": Feature("steepest rise", "compaction", 1, _steepest, slope),
-        "steepest_entry": Feature(
-            "steepest rise in entry", "entry", 1, _steepest, slope * _mask(*ZONES["entry"])[4:]
-        ),
-        "peak_tilt": Feature("lateness of the peak", "peak", 0, _per_peak, _fit(*ZONES["peak"], 1)),
+        "peak_tilt": Feature("lateness of the peak", "peak", 0, _per_peak, _fit(*crown, 1)),
         "steepest_fall": Feature("steepest fall", "release", 1, _steepest, -slope),
-        "roundness": Feature("roundness of the peak", "peak", 0, _per_peak, -_fit(*ZONES["peak"], 2)),
+        "roundness": Feature("roundness of the peak", "peak", 0, _per_peak, -_fit(*crown, 2)),
         "fullness": Feature("work for the peak force", None, 0, _per_peak, _WHOLE),
         "lead": Feature("lead of the work over the release", None, 0, _per_work, -_TIME * _WHOLE),
         "spread": Feature("spread of the work in time", None, 0, _per_work, (_TIME + 0.5) ** 2 * _WHOLE),

@@ -167,7 +167,6 @@ export const FEATURES = {
   "work_loading": "峰值前的功",
   "peak_entry": "接触段最大力",
   "steepest_rise": "最大上升斜率",
-  "steepest_entry": "接触段最大斜率",
   "peak_tilt": "峰顶倾斜度",
   "steepest_fall": "最大下降斜率",
   "roundness": "峰顶圆度",
