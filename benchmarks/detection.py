@@ -34,7 +34,12 @@ def line(name, escapes, false_rejects, good):
     def spread(counts):
         return f"{np.mean(counts):.1f} ({', '.join(map(str, counts))})" if len(counts) > 1 else counts[0]
 
-    return name, spread(escapes), spread(false_rejects), f"{np.mean(false_rejects) / good * CRIMPS_AN_HOUR:.0f}"
+    return (
+        name,
+        spread(escapes),
+        spread(false_rejects),
+        f"{np.mean(false_rejects) / good * CRIMPS_AN_HOUR:.0f}",
+    )
 
 
 def main(quick):
@@ -56,8 +61,13 @@ def main(quick):
     ]
     markdown = "\n\n".join(
         [
-            table(["", f"escapes of {bad[0]}", f"false rejects of {good[0]:,}", "needless stops an hour"], rows),
-            table(["at a budget of 1%", "crimps", "rejected", "named rightly", "rejected by the monitor"], defects),
+            table(
+                ["", f"escapes of {bad[0]}", f"false rejects of {good[0]:,}", "needless stops an hour"], rows
+            ),
+            table(
+                ["at a budget of 1%", "crimps", "rejected", "named rightly", "rejected by the monitor"],
+                defects,
+            ),
             "`../shared/tools/score-hofmann`, which drives `crimpwatch train` and `predict`: five folds a wire, "
             "whole runs held out, each set-up opened by its five teach-in crimps. The mean of seeds 0 to 2, then "
             "each seed. Stops are at one crimp a second. No model saw the runs that it is scored on, but the "

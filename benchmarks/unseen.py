@@ -9,15 +9,15 @@ from crimpwatch_shared import simulator
 from crimpwatch_shared.verdict import UNKNOWN
 from crimpwatch_trainer.prediction import predict
 from crimpwatch_trainer.training import TrainSettings, train
-from tests.trainer.made_crimps import simulated
+from tests.trainer.made_crimps import curves
 
 
 def main(quick):
-    unseen = simulated(600 if quick else 3000, seed=1)
+    unseen = curves(600 if quick else 3000, seed=1)
     rows = []
     for defect in simulator.DEFECTS[: 1 if quick else None]:
         others = [other for other in simulator.DEFECTS if other != defect]
-        model = train(simulated(1500, seed=0, defects=others), TrainSettings(quick=quick)).model
+        model = train(curves(1500, seed=0, defects=others), TrainSettings(quick=quick)).model
         verdicts = list(predict(unseen, model, teach=True))
         rejected = np.array([verdict.outcome in ("nok", "undecided") for verdict in verdicts])
         names = np.array([verdict.defect for verdict in verdicts])
@@ -25,7 +25,14 @@ def main(quick):
         shares = (rejected[own], names[own] == UNKNOWN, (names == unseen.labels)[known])
         false_rejects = rejected[unseen.labels == simulator.GOOD].mean()
         rows.append((defect, own.sum(), *(f"{share.mean():.0%}" for share in shares), f"{false_rejects:.2%}"))
-    header = ["left out", "crimps", "rejected", "called `unknown`", "other defects named rightly", "false rejects"]
+    header = [
+        "left out",
+        "crimps",
+        "rejected",
+        "called `unknown`",
+        "other defects named rightly",
+        "false rejects",
+    ]
     markdown = table(header, rows) + (
         f"\n\n**Simulated crimps, which prove no accuracy.** Trained with defaults on 1,500 crimps; judged on "
         f"{len(unseen):,} from other set-ups, each after its own teach-in."

@@ -16,7 +16,7 @@ _NEAR = 1.5
 _FAR = 1e6
 # Between set-ups of one job, a feature moves by a few of its spreads, or by a few percent if it is steady.
 _SETUP_SHARE = 0.02
-_MISFIT, _MISFIT_FEATURES = 3.5, 0.15
+_MISFIT, _MISFIT_FEATURES = 2.2, 0.15
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,176 @@
+"""The Judge with no model: the teach-in, the reference and its bounds."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks import unlabelled
+from crimpwatch_shared.errors import InputError
+from crimpwatch_shared.judge import Judge
+from crimpwatch_shared.simulator import DEFECTS, Press, labelled
+from crimpwatch_shared.stroke import Stroke
+
+
+def taught(press, **options):
+    judge = Judge(**options)
+    assert [judge(Stroke(press.crimp())).outcome for _ in range(5)] == ["teach"] * 5
+    return judge
+
+
+@pytest.fixture(scope="module")
+def day(data):
+    return unlabelled.song("production-day", data)
+
+
+def test_a_weak_crimp_is_rejected_with_its_loss_of_force():
+    press = Press(0)
+    judge = taught(press)
+    assert judge(Stroke(press.crimp())).outcome == "ok"
+    verdict = judge(Stroke(0.8 * press.crimp()))
+    assert (verdict.outcome, verdict.defect, verdict.reasons[0].code) == ("nok", "unknown", "below")
+    assert verdict.reasons[0].percent == pytest.approx(20, abs=2)
+    assert verdict.score > 0.5
+
+
+def test_the_zone_is_where_the_curve_strays():
+    press = Press(0)
+    assert taught(press)(Stroke(press.crimp("insulation", 1))).zone in ("entry", "forming")
+
+
+def test_a_teach_in_with_a_bad_crimp_is_refused_until_someone_teaches_again():
+    press, judge = Press(0), Judge()
+    verdicts = [judge(Stroke(press.crimp("no_wire" if place == 2 else "ok"))) for place in range(20)]
+    assert [verdict.outcome for verdict in verdicts] == ["teach"] * 4 + ["undecided"] * 16
+    assert "crimp 3 of 5" in verdicts[4].notices[0].text
+    assert Judge.restore(judge.snapshot()).state == "refused"
+    judge.teach()
+    assert [judge(Stroke(press.crimp())).outcome for _ in range(6)] == ["teach"] * 5 + ["ok"]
+
+
+def test_a_teach_in_with_two_bad_crimps_is_refused():
+    press, judge = Press(0), Judge()
+    for label in ("ok", "no_wire", "ok", "no_wire", "ok"):
+        judge(Stroke(press.crimp(label)))
+    assert judge.state == "refused"
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda samples: np.where(np.arange(200) == 77, np.nan, samples),
+        lambda samples: np.minimum(samples, 0.95 * samples.max()),
+        lambda samples: samples[:140],
+        np.zeros_like,
+    ],
+    ids=["NaN", "clipped", "cut off", "flat"],
+)
+def test_a_stroke_that_cannot_be_judged_is_undecided_and_teaches_nothing(spoil):
+    press = Press(0)
+    teaching, judging = Judge(), taught(press)
+    for judge in (teaching, judging):
+        verdict = judge(Stroke(spoil(press.crimp())))
+        assert (verdict.outcome, verdict.score) == ("undecided", None)
+        assert verdict.reasons
+    assert teaching.taught == 0
+
+
+@given(seed=st.integers(0, 1000), gain=st.sampled_from([0.5, 2, -1, 1000]), offset=st.floats(-10, 10))
+def test_verdicts_do_not_depend_on_gain_polarity_or_offset(seed, gain, offset):
+    rows = labelled(30, seed)[0]
+    assert (unlabelled.rejected(rows) == unlabelled.rejected(rows * gain + offset)).all()
+
+
+@given(seed=st.integers(0, 1000), stop=st.integers(5, 50))
+def test_a_restored_judge_goes_on_as_if_it_had_never_stopped(seed, stop):
+    strokes, judge = [Stroke(row) for row in labelled(60, seed)[0]], Judge()
+    for stroke in strokes[:stop]:
+        judge(stroke)
+    restored = Judge.restore(json.loads(json.dumps(judge.snapshot())))
+    assert [restored(s).score for s in strokes[stop:]] == [judge(s).score for s in strokes[stop:]]
+
+
+def test_a_snapshot_of_a_newer_format_is_refused():
+    with pytest.raises(InputError, match="newer"):
+        Judge.restore(Judge().snapshot() | {"format": 2})
+
+
+def test_slow_drift_is_followed_up_to_a_bound_that_warns_of_wear_once():
+    press = Press(0)
+    judge = taught(press)
+    verdicts = [judge(Stroke(press.crimp() * force)) for force in np.linspace(1, 0.7, 1500)]
+    assert all(verdict.outcome == "ok" for verdict in verdicts[:400])
+    assert all(verdict.outcome == "nok" for verdict in verdicts[-300:])
+    assert [notice.kind for verdict in verdicts for notice in verdict.notices] == ["tool_wear"]
+    assert judge.worn
+    assert -12 < judge.drift < -7
+
+
+def test_a_growing_scatter_is_followed_only_so_far():
+    press, random = Press(0), np.random.default_rng(0)
+    judge = taught(press)
+    for scatter in np.linspace(0, 0.08, 3000):
+        judge(Stroke(press.crimp() * random.normal(1, scatter)))
+    assert judge.worn
+    assert judge(Stroke(press.crimp() * 0.8)).outcome == "nok"
+
+
+def test_a_teach_in_far_from_an_earlier_one_is_pointed_out():
+    press, stronger = Press(0), Judge()
+    earlier = taught(press).snapshot()
+    assert taught(press).compare(earlier) is None
+    for _ in range(5):
+        stronger(Stroke(1.2 * press.crimp()))
+    assert "above" in stronger.compare(earlier)
+
+
+def test_the_band_holds_a_good_curve_and_not_an_empty_one():
+    press = Press(0)
+    judge = taught(press)
+    low, _, high = judge.band()
+    good, empty = (judge(Stroke(press.crimp(label))).curve for label in ("ok", "no_wire"))
+    assert ((low < good) & (good < high)).all()
+    assert (empty < low).any()
+
+
+def test_rows_of_a_table_are_judged_by_their_columns():
+    rows = np.random.default_rng(0).normal([100, 5], [1, 0.05], (30, 2))
+    judge = Judge(columns=["peak", "height"])
+    assert [judge(row).outcome for row in rows] == ["teach"] * 5 + ["ok"] * 25
+    assert judge(np.array([100, 4.0])).reasons[0].feature == "height"
+    assert judge(np.array([100, np.nan])).outcome == "undecided"
+
+
+@pytest.mark.parametrize("rate", [0, 1, -0.1, float("nan")])
+def test_a_rate_that_is_no_budget_is_refused(rate):
+    with pytest.raises(InputError, match="false-reject rate"):
+        Judge(false_reject_rate=rate)
+
+
+@pytest.mark.parametrize("defect", DEFECTS)
+def test_each_simulated_defect_is_rejected_on_day_one(defect):
+    press = Press(1)
+    assert taught(press)(Stroke(press.crimp(defect, 0.8))).outcome == "nok"
+
+
+@pytest.mark.parametrize("rate", [0.002, 0.01, 0.05])
+def test_on_a_real_day_every_bad_crimp_is_rejected_within_the_budget(day, rate):
+    curves, good = day
+    rejected = unlabelled.rejected(curves, rate)
+    assert rejected[~good].all()
+    assert rejected[good].mean() <= rate
+
+
+def test_a_wire_that_scatters_widely_is_not_rejected_for_it(data):
+    curves, good = unlabelled.song("wire-24awg", data)
+    assert unlabelled.rejected(curves)[good].sum() <= 8
+
+
+def test_real_crimps_made_weaker_are_rejected_singly_in_a_row_and_slowly(day):
+    curves, good = day
+    places = np.flatnonzero(good)
+    assert unlabelled.weakened(curves, places[24::25]).mean() >= 0.95
+    assert unlabelled.weakened(curves, places[700:800])[-20:].sum() >= 19
+    assert unlabelled.sinking(curves)[-100:].sum() >= 90
