@@ -10,7 +10,7 @@ import numpy as np
 
 from crimpwatch_shared.errors import InputError
 
-WAIT_S = 0.02
+WAIT_S = 0.03
 """The longest that a source may keep the loop waiting: the heartbeat and the pulses' ends depend on it."""
 SILENT_S = 0.25
 """A sensor that says nothing for this long may have missed a whole stroke."""
