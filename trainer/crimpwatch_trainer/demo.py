@@ -43,7 +43,7 @@ def run(*, screen: bool = False) -> None:
         folder = Path(name)
         _train(folder / "model.onnx")
         if screen:
-            with suppress(asyncio.CancelledError):  # by Ctrl-C or SIGTERM
+            with suppress(KeyboardInterrupt, asyncio.CancelledError):  # Ctrl-C and SIGTERM are how it ends
                 asyncio.run(_keep_running(folder))
         else:
             asyncio.run(_replay(folder))

@@ -142,7 +142,7 @@ class Scorecard:
             lines.append("No crimp that was scored is labelled bad, so escapes are not known.")
         elif false_rejects.total and 1 - escapes.high <= false_rejects.high:
             lines.append(
-                "Within these intervals, bad crimps are rejected no more often than good ones: "
+                "The intervals allow that bad crimps are rejected no more often than good ones: "
                 "the result cannot be told from chance."
             )
         asked = percent(self.false_reject_rate)
