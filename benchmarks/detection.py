@@ -68,10 +68,10 @@ def main(quick):
                 ["at a budget of 1%", "crimps", "rejected", "named rightly", "rejected by the monitor"],
                 defects,
             ),
-            "`../shared/tools/score-hofmann`, which drives `crimpwatch train` and `predict`: five folds a wire, "
-            "whole runs held out, each set-up opened by its five teach-in crimps. The mean of seeds 0 to 2, then "
-            "each seed. Stops are at one crimp a second. No model saw the runs that it is scored on, but the "
-            "method was developed on these crimps, so expect somewhat less on another press.",
+            "`../shared/tools/score-hofmann`, which drives `crimpwatch train` and `predict`: five folds "
+            "a wire, whole runs held out, each set-up opened by its five teach-in crimps. The mean of seeds "
+            "0 to 2, then each seed. Stops are at one crimp a second. No model saw the runs that it is "
+            "scored on, but the method was developed on these crimps, so expect less on another press.",
         ]
     )
     print(markdown) if quick else publish("detection", markdown)

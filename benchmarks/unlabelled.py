@@ -54,10 +54,10 @@ def main(quick):
         [
             table(["curves", "budget", "good rejected", "bad rejected"], rows),
             table(["production-day, changed, at the default budget", "rejected"], changed),
-            "Each file in order through the Judge, taught on its first five crimps. The labels are those of the "
-            "line's own monitor, not an inspection. wire-24awg's good crimps scatter four times as much as "
-            "production-day's, and most of its rejects lie inside that scatter. These two files also guided "
-            "the reference's constants.",
+            "Each file in order through the Judge, taught on its first five crimps. The labels are those of "
+            "the line's own monitor, not an inspection. wire-24awg's good crimps scatter four times as much "
+            "as production-day's, and most of its rejects lie inside that scatter. These two files also "
+            "guided the reference's constants.",
         ]
     )
     print(markdown) if quick else publish("unlabelled", markdown)

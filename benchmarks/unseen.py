@@ -34,7 +34,7 @@ def main(quick):
         "false rejects",
     ]
     markdown = table(header, rows) + (
-        f"\n\n**Simulated crimps, which prove no accuracy.** Trained with defaults on 1,500 crimps; judged on "
+        f"\n\n**Simulated crimps, which prove no accuracy.** Trained with defaults on 1,500; judged on "
         f"{len(unseen):,} from other set-ups, each after its own teach-in."
     )
     print(markdown) if quick else publish("unseen", markdown)

@@ -55,6 +55,7 @@ class Judge:
         self._limits = model.contents.calibration.at(false_reject_rate) if model else None
         self._measured = model.contents.measured if model else CHECKED
         self._columns = model.columns if model else columns
+        self._reference: Reference | None
         self.teach()
         if model and not teach:
             self._reference, self._fits = model.reference(), False
@@ -62,7 +63,7 @@ class Judge:
     def teach(self) -> None:
         """Forget the set-up: the next crimps are a teach-in."""
         self._lesson: list[Crimp] = []
-        self._reference: Reference | None = None
+        self._reference = None
         self._refused: str | None = None
         self._fits = True
         self.refusal: Reason | None = None
@@ -78,6 +79,7 @@ class Judge:
             return Verdict(Outcome.UNDECIDED, reasons=(self.refusal,), curve=_own_curve(crimp))
         if self._reference is None:
             return self._learn(crimp)
+        self._reference.time(crimp)
         return self._judge(self._reference.compare(crimp, self._measured), self._reference)
 
     @property

@@ -168,5 +168,5 @@ def _check_format(version: str | None, name: str) -> None:
         raise InputError(f"{name}: not a crimpwatch model, or cut short. Make one with `crimpwatch train`.")
     if int(version) > FORMAT:
         raise InputError(
-            f"{name}: its format, {version}, is newer than this crimpwatch reads ({FORMAT}). Upgrade crimpwatch."
+            f"{name}: its format, {version}, is newer than this crimpwatch reads ({FORMAT}). Upgrade it."
         )

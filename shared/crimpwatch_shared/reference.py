@@ -36,6 +36,7 @@ _SPREAD_GROWTH = 2
 _SETTLED_CRIMPS = 32
 # No defect that leaves the force alone changes a stroke's length by this much: the press's speed does.
 _OTHER_SPEED = 1.25
+_USUAL_FORCE = 0.25
 
 _PER_FORCE = features.compute(np.ones((1, CURVE_POINTS)), CHECKED)[0]
 _ZONE_MIDDLES = [sum(ends) / 2 for ends in features.ZONES.values()]
@@ -75,7 +76,6 @@ def prepare(crimp: Stroke | np.ndarray) -> Crimp | Reason:
 class Comparison:
     """One crimp beside the reference."""
 
-    crimp: Crimp
     vector: np.ndarray
     features: np.ndarray
     level_features: np.ndarray
@@ -132,6 +132,14 @@ class Reference:
         spread = np.maximum(prior, np.sqrt(np.square(gaps).sum(axis=0) / (len(gaps) - 1)))
         return cls(curves, level, level, taught_checks, prior, spread, spread, duration)
 
+    def time(self, crimp: Crimp) -> None:
+        """Learn the usual duration, where no teach-in gave it, from any stroke of about the usual force."""
+        if self.timed >= _LEVEL_CRIMPS or not isinstance(crimp, Timed):
+            return
+        if abs(crimp.trace.force.max() / self.level.max() - 1) < _USUAL_FORCE:
+            self.timed += 1
+            self.duration += (crimp.duration - self.duration) / self.timed
+
     def compare(self, crimp: Crimp, names: tuple[str, ...] = CHECKED) -> Comparison:
         """`names` are the features to compute of a curve, and begin with `CHECKED`."""
         if isinstance(crimp, Timed):
@@ -145,15 +153,12 @@ class Reference:
             gaps = own - level
         strays = np.abs(gaps) / (self.spread * self._doubt())
         stray = np.sort(strays).item(-1 - len(strays) // _CHECKS_AN_ODD_ONE)
-        return Comparison(crimp, vector, own, level, gaps, strays, stray)
+        return Comparison(vector, own, level, gaps, strays, stray)
 
     def follow(self, seen: Comparison) -> None:
         """Move a little toward a crimp that passed, if it is clearly good and the bounds allow."""
         if seen.stray > _CLEARLY_GOOD:
             return
-        if self.timed < _LEVEL_CRIMPS and isinstance(seen.crimp, Timed):
-            self.timed += 1
-            self.duration += (seen.crimp.duration - self.duration) / self.timed
         count = len(self.taught_checks)
         moved = seen.level_features[:count] + seen.gaps[:count] / _LEVEL_CRIMPS - self.taught_checks
         drift = np.abs(moved) / (_DRIFT_PRIORS * self.prior + _DRIFT_SPREADS * self.usual_spread)[:count]

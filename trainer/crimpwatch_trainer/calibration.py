@@ -30,8 +30,10 @@ def calibrate(
         rejected.append((novel | (known > vote_limits[-1])).mean())
     # Three in n is the most that n crimps without a reject can vouch for, at 95% confidence.
     supported = max(3 / crimps, *(seen for seen, each in zip(rejected, rates, strict=True) if seen > each), 0)
-    falling = (np.minimum.accumulate(limits) for limits in (vote_limits, distance_limits, stray_limits))
-    return Calibration(rates, *falling, supported_rate=float(supported))  # type: ignore[misc, call-arg]
+    vote_line, distance_line, stray_line = np.minimum.accumulate(
+        [vote_limits, distance_limits, stray_limits], 1
+    )
+    return Calibration(rates, vote_line, distance_line, stray_line, float(supported))
 
 
 def _seen_limit(measures: np.ndarray, rate: float, crimps: int) -> float:

@@ -2,7 +2,8 @@
 
 A teach-in is five crimps, so it is noisy, and the press drifts away from it. Shown only the reference
 that each crimp happened to meet, a learner takes that noise and drift for the marks of a defect. Showing
-it other teach-ins of the same set-up is the largest single gain in detection.
+it other teach-ins of the same set-up is the largest single gain in detection. The copies of a curve also
+get some sensor noise, so that no verdict rests on a difference which that noise would swamp.
 """
 
 from dataclasses import dataclass
@@ -68,10 +69,11 @@ def lessons(replay: Replay, scale: Scaling, most_rows: int, folds: int, seed: in
     names, classes = np.unique(replay.labels.astype(str), return_inverse=True)
     places = fair_sample(classes, most_rows // 2, random)
     count = min(_MOST_COPIES, most_rows // len(places))
-    references = [
-        replay.references[places],
-        *(replay.other_references(places, random) for _ in range(count - 1)),
-    ]
+    gaps = [scale.gaps(replay.features[places], replay.references[places])]
+    for _ in range(count - 1):
+        gaps.append(
+            scale.gaps(replay.noisy_features(places, random), replay.other_references(places, random))
+        )
 
     runs = _parted(replay.runs[places], classes[places], folds)
     fold_of = np.empty(len(places), int)
@@ -79,7 +81,7 @@ def lessons(replay: Replay, scale: Scaling, most_rows: int, folds: int, seed: in
         fold_of[held_out] = number
     crimps = np.tile(places, count)
     return Lessons(
-        gaps=scale.gaps(replay.features[crimps], np.concatenate(references)),
+        gaps=np.concatenate(gaps),
         classes=classes[crimps],
         names=tuple(names.tolist()),
         good=replay.good[crimps],

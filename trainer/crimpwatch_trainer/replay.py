@@ -2,12 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import cycle, islice
 
 import numpy as np
 
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.features import FEATURES, compute
-from crimpwatch_shared.reference import CHECKED, Crimp, Reference, prepare
+from crimpwatch_shared.reference import CHECKED, Crimp, Reference, Timed, prepare
+from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.teach_in import TEACH_CRIMPS
 from crimpwatch_shared.verdict import Reason
 from crimpwatch_trainer.crimps import Crimps
@@ -19,6 +21,9 @@ UNLABELLED_GOOD = "ok"
 
 _TEACH_INS_A_SETUP = 200
 _STORED_REFERENCE_CRIMPS = 500
+# As a share of the peak, in the mean over a stroke's width: 0.2% a sample, at 64 samples to the width.
+_NOISE = 0.00025
+_NOISE_SAMPLES = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +41,8 @@ class Replay:
     runs: np.ndarray
     teach_ins: dict[int, np.ndarray]
     """For each set-up, the features of references that its other good crimps would have taught."""
+    noise: np.ndarray
+    """Samples of what a sensor's noise does to the features of a curve of peak 1; none for a table."""
     reference: Reference
     """Of the last set-up, for judging without a teach-in."""
     examples: np.ndarray
@@ -53,6 +60,13 @@ class Replay:
             found[among] = random.choice(self.teach_ins[setup], among.sum())
         return found
 
+    def noisy_features(self, places: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """These crimps' features, as another recording of the same strokes might give them."""
+        if not len(self.noise):
+            return self.features[places]
+        gains = self.references[places, :1] ** [FEATURES[name].gain_power for name in self.measured]
+        return self.features[places] + gains * random.choice(self.noise, len(places))
+
 
 def replay(crimps: Crimps) -> Replay:
     """Teach each set-up on its first good crimps, and let its reference follow the other good ones."""
@@ -61,7 +75,8 @@ def replay(crimps: Crimps) -> Replay:
     measured = crimps.columns or MEASURED
     features, references = np.empty((2, len(crimps), len(measured)))
     strays = np.full(len(crimps), np.nan)
-    teach_ins, examples, left_out = {}, {}, Counter({"have no label": int((labels == "").sum())})
+    examples: dict[str, np.ndarray] = {}
+    teach_ins, left_out = {}, Counter({"have no label": int((labels == "").sum())})
 
     latest: list[Crimp] = []
     order = np.flatnonzero(labels != "")[np.argsort(crimps.setups[labels != ""], kind="stable")]
@@ -93,12 +108,16 @@ def replay(crimps: Crimps) -> Replay:
     stored = Reference.of(latest)
     stored.timed = 0  # the press's strokes are timed in other units than a file's rows
     return Replay(
-        measured,
-        *(column[used] for column in (features, references, strays, labels)),
+        measured=measured,
+        features=features[used],
+        references=references[used],
+        strays=strays[used],
+        labels=labels[used],
         good_label=good_label,
         setups=crimps.setups[used],
         runs=blocks(crimps)[used],
         teach_ins=teach_ins,
+        noise=_noise(latest),
         reference=stored,
         examples=np.array(list(examples.values())[:3], np.float32),
         notes=tuple(notes),
@@ -114,6 +133,19 @@ def _fit_to_judge(crimps: Crimps, places: np.ndarray, left_out: Counter[str]) ->
         else:
             fit[place] = crimp
     return fit
+
+
+def _noise(crimps: list[Crimp]) -> np.ndarray:
+    random, changes = np.random.default_rng(0), []
+    traces = [crimp.trace for crimp in crimps if isinstance(crimp, Timed)]
+    for trace in islice(cycle(traces), _NOISE_SAMPLES):
+        force = trace.force / trace.force.max()
+        size = _NOISE * np.sqrt(trace.width / trace.step)
+        clean, noisy = prepare(Stroke(force)), prepare(Stroke(random.normal(force, size)))
+        if isinstance(clean, Timed) and isinstance(noisy, Timed):
+            pair = compute(np.array([clean.curve(clean.duration), noisy.curve(clean.duration)]), MEASURED)
+            changes.append(pair[1] - pair[0])
+    return np.array(changes)
 
 
 def _levels(vectors: list[np.ndarray]) -> np.ndarray:

@@ -88,12 +88,13 @@ def _train(crimps: Crimps, settings: TrainSettings, progress: Progress) -> Train
     progress("features", 2, 2)
 
     notes = list(seen.notes)
+    subset, votes, costs = np.array([names.index(DISTANCE)]), None, list[float]()
     if rows.good.all():
-        subset, votes, costs, trees = np.array([names.index(DISTANCE)]), None, [], 1
         notes.append("There are only good crimps, so the model rejects what is unlike them, as `unknown`.")
     else:
         best, costs = _choose(tables, held_out, rows, settings, effort, progress)
-        subset, votes, trees = best.subset, best.votes[rows.good], effort.trees  # type: ignore[assignment]
+        subset, votes = best.subset, best.votes[rows.good]
+    trees = 1 if votes is None else effort.trees
     progress("forest", 0, 1)
     forest = choosing.new_forest(trees, _MOST_NODES, seed, settings.jobs).fit(
         candidates[:, subset], rows.classes
