@@ -104,8 +104,9 @@ Population 60, {iterations} iterations, one stratified 80/20 split, the same cos
 time with {cpu_count()} cores. For crimpwatch: the median time and the mean cost of {SEEDS} seeds. A peer
 runs once, and is stopped, with its cost so far, when it has taken longer than one that finished.
 mafese (`OriginalDO`) and zoofs run their dragonflies, niapy its particle swarm, and sklearn-genetic-opt
-`eaSimple`, with scikit-learn's brute-force 5-NN, its input checks off, and the library's own cache if
-it has one. They score each subset on every row, where crimpwatch [races and estimates](selection.md).
+`eaSimple`, with the library's own cache if it has one. scikit-learn's 5-NN has its input checks off, and
+the algorithm, float type and number of threads that a trial finds fastest for the table.
+The peers score each subset on every row, where crimpwatch [races and estimates](selection.md).
 The loop fits and predicts on {60 * iterations:,} random subsets; {60 * LOOP_ITERATIONS} are timed."""
     print(markdown) if quick else publish("peers", markdown)
 

@@ -10,13 +10,16 @@ import random
 import signal
 import sys
 import time
+from itertools import product
 
 import numpy as np
 import sklearn
 from sklearn.neighbors import KNeighborsClassifier
+from threadpoolctl import threadpool_limits
 
 POPULATION = 60
 COSTS = []
+KNN_SETTINGS = {}
 
 
 def noted(value):
@@ -25,8 +28,7 @@ def noted(value):
 
 
 def knn():
-    # The default, a k-d tree for up to 15 features, is slower on these tables.
-    return KNeighborsClassifier(5, algorithm="brute")
+    return KNeighborsClassifier(5, **KNN_SETTINGS)
 
 
 def cost(model, known, known_classes, asked, asked_classes, total):
@@ -39,6 +41,27 @@ def cost_of(subset, split):
         return 1.0
     known, known_classes, asked, asked_classes = split
     return cost(knn(), known[:, subset], known_classes, asked[:, subset], asked_classes, len(subset))
+
+
+def tuned(split):
+    """Put scikit-learn's fastest settings for this table in force, and give the table in its best type."""
+    subsets = np.random.default_rng(1).random((9, split[0].shape[1])) < 0.5
+
+    def use(algorithm, dtype, threads):
+        KNN_SETTINGS["algorithm"] = algorithm
+        threadpool_limits(threads)
+        return split[0].astype(dtype), split[1], split[2].astype(dtype), split[3]
+
+    def seconds(settings):
+        table, marks = use(*settings), [time.perf_counter()]
+        for subset in subsets:
+            cost_of(subset, table)
+            marks.append(time.perf_counter())
+        return np.median(np.diff(marks))
+
+    best = min(product(("brute", "auto"), (np.float64, np.float32), (1, os.cpu_count())), key=seconds)
+    COSTS.clear()
+    return use(*best)
 
 
 # Each of these imports its library and prepares; only the function that it returns is timed.
@@ -131,13 +154,16 @@ def main(peer, path, iterations, deadline):
     sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
     random.seed(0)
     np.random.seed(0)
-    split = tuple(np.load(path).values())
+    split = tuned(tuple(np.load(path).values()))
     run = PEERS[peer](split, int(iterations))
-    cost_of(np.ones(split[0].shape[1], bool), split)  # warms scikit-learn up
     start = time.perf_counter()
 
     def report(finished):
-        result = {"seconds": time.perf_counter() - start, "finished": finished, "cost": min(COSTS)}
+        result = {
+            "seconds": time.perf_counter() - start,
+            "finished": finished,
+            "cost": min(COSTS, default=1.0),
+        }
         print(json.dumps(result), flush=True)
         os._exit(0)  # the libraries would catch an exception
 

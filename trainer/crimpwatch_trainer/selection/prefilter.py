@@ -7,7 +7,7 @@ from scipy.stats import false_discovery_control
 # A table with more features than this is filtered, to at most this many.
 MAX_FEATURES = 128
 # A weak feature may fall short of significance, so the best few always stay.
-_MIN_FEATURES = 20
+_MIN_FEATURES = 12
 _FALSE_DISCOVERY_RATE = 0.05
 
 
