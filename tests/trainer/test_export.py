@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import make_classification
 
-from crimpwatch_trainer.export import MAX_NODES, to_onnx
+from crimpwatch_trainer.export import to_onnx
 from crimpwatch_trainer.forest import WeightedForest
 
 
@@ -83,9 +83,9 @@ def test_the_file_is_valid_pinned_and_describes_itself():
 
 @pytest.mark.parametrize("trees", [20, 200])
 def test_a_forest_that_fills_its_nodes_leaves_room_in_a_megabyte(trees):
-    forest = WeightedForest(trees, splitter="random", max_nodes=MAX_NODES, random_state=0)
+    forest = WeightedForest(trees, splitter="random", max_nodes=25_000, random_state=0)
     forest.fit(*problem(4, rows=2500, flip_y=1))
-    assert sum(tree.tree_.node_count for tree in forest.estimators_) > 0.98 * MAX_NODES
+    assert sum(tree.tree_.node_count for tree in forest.estimators_) > 0.98 * 25_000
     assert len(to_onnx(forest, {})) < 900_000
 
 

@@ -21,12 +21,12 @@ OUTPUT = "shares"
 IR_VERSION = 8
 OPSETS = {"": 15, "ai.onnx.ml": 1}
 
-MAX_NODES = 25_000
-"""A `max_nodes` that keeps the trees under 0.9 MB, and so leaves a 1 MB file room for its metadata."""
-
 
 def to_onnx(forest: WeightedForest, metadata: Mapping[str, str]) -> bytes:
-    """A model from float32 `features` [rows, k] to `shares` [rows, classes] of the weighted vote."""
+    """A model from float32 `features` [rows, k] to `shares` [rows, classes] of the weighted vote.
+
+    It takes under 36 bytes a node, so the forest's `max_nodes` bounds the file.
+    """
     model = convert_sklearn(
         forest,
         name="crimpwatch",  # the default is random, and equal forests must give equal bytes
