@@ -35,6 +35,9 @@ def decimal_commas(table):
 HABITS = {
     "plain": (lambda t: t, {}),
     "byte-order mark": (lambda t: t, {"encoding": "utf-8-sig"}),
+    "Unicode text": (lambda t: t, {"encoding": "utf-16", "delimiter": "\t"}),
+    "numpy's header": (lambda t: [[f"# {t[0][0]}", *t[0][1:]], *t[1:]], {}),
+    "numpy's header and spaces": (lambda t: [["#", *t[0]], *t[1:]], {"delimiter": " "}),
     "old Mac line ends": (lambda t: t, {"lineterminator": "\r"}),
     "tabs": (lambda t: t, {"delimiter": "\t"}),
     "spaces": (lambda t: t, {"delimiter": " "}),
@@ -77,6 +80,38 @@ def either_way(request, monkeypatch):
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, either_way, habit):
     change, dialect = HABITS[habit]
     assert_all_read(read_crimps(save(tmp_path / "crimps.CSV", change(rows()), **dialect)))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "good", "bad"), [("cp1252", "i.O.", "beschädigt"), ("gbk", "合格", "压接过深")]
+)
+def test_text_in_a_code_page_of_windows_is_read_and_said_to_be(tmp_path, either_way, encoding, good, bad):
+    labels = [good if label == "ok" else bad for label in LABELS]
+    table = [[*row[:-1], label] for row, label in zip(rows(), ["label", *labels], strict=True)]
+    reading = read(save(tmp_path / "a.csv", table, encoding))
+    assert (reading.crimps.labels.tolist(), reading.crimps.good) == (labels, good)
+    assert "If a name or a label looks wrong" in reading.notes[0]
+
+
+def test_after_a_long_plain_start_only_utf_8_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "_ENCODING_BYTES", 10_000)
+    reading = read(save(tmp_path / "a.csv", with_cell(40, 200, "beschädigt")))
+    assert (reading.crimps.labels[-1], reading.notes) == ("beschädigt", [])
+    with pytest.raises(InputError, match=r"not UTF-8 text throughout"):
+        read(save(tmp_path / "a.csv", with_cell(40, 200, "beschädigt"), "cp1252"))
+
+
+def test_a_structured_array_may_hold_a_curve_in_one_field(tmp_path):
+    array = np.zeros(len(CURVES), [("label", "U20"), ("force", float, len(NAMES))])
+    array["label"], array["force"] = LABELS, CURVES
+    np.save(tmp_path / "a.npy", array)
+    assert_all_read(read_crimps(tmp_path / "a.npy"))
+
+
+def test_a_folder_of_pandas_series_gives_their_values(tmp_path):
+    for number, (curve, label) in enumerate(zip(CURVES.tolist(), LABELS, strict=True)):
+        save(tmp_path / label / f"{number}.csv", [("", 0), *enumerate(curve)])
+    assert_all_read(read_crimps(tmp_path))
 
 
 @pytest.mark.parametrize("padded", [True, False])
@@ -197,7 +232,7 @@ def test_a_flaw_is_named_with_its_place(tmp_path, either_way, table, message):
         (b"a,b\n1,2\n3,4,5\n", "row 3.*more cells than the header"),
         (b"a,a\n1,2\n3,4\n", 'two columns are called "a"'),
         (b'a,b,c\n1,2,"x\n3,4,y\n5,6,z\n', "row 2: a quote is never closed"),
-        ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
+        (b"a,b\n1ms,2mV\n3ms,4mV\n", 'row 3 has "3ms", "4mV".*without a unit'),
     ],
 )
 def test_an_ambiguous_table_is_refused(tmp_path, text, message):

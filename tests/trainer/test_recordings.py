@@ -1,6 +1,8 @@
 """Recordings in the layouts that scopes and loggers save. The samples are simulated."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from crimpwatch_shared.errors import InputError
@@ -65,15 +67,30 @@ LAYOUTS = {
         "Time interval (ms):,0.5\n\nindex,CH1_Voltage(mV)",
         lambda i, t, v: f"{i},{v * 1000}",
     ),
+    "a measured period above the interval": (
+        "Period:,1.0s\nTime interval:,500uS\nCH1",
+        lambda i, t, v: f"{v}",
+    ),
+    "a rate per channel": ("Sample rate per channel,2000\nSamples,6000\nVolt", lambda i, t, v: f"{v}"),
+    "the unit among the settings": ("Horizontal Units,ms\nTIME,CH1", lambda i, t, v: f"{t * 1000},{v}"),
+    "units between spaces": ("  Time (ms)   Force (mV)", lambda i, t, v: f"{t * 1000:9.1f} {v * 1000:12.1f}"),
+    "milliseconds since 1970": ("timestamp,force", lambda i, t, v: f"{1.8e12 + t * 1000},{v}"),
+    "a clock that ticks in seconds": ("Date&Time,CH1", lambda i, t, v: f"2027/01/02 10:00:{t + 10:.0f},{v}"),
+    "a clock without hours": (
+        "time,force",
+        lambda i, t, v: f"{(59 + (t >= 1)) % 60}:{(t + 59) % 60:07.4f},{v}",
+    ),
     "coarse times": ("t [s],U [V]", lambda i, t, v: f"{t:.3f},{v}"),
     "microseconds": ("time_us,force", lambda i, t, v: f"{i * 500},{v}"),
     "no header": ("", lambda i, t, v: f"  {t:.6e}  {v:.6e}"),
 }
 
 
-def record(tmp_path, head, line, volts=VOLTS):
+def record(tmp_path, head, line, volts=VOLTS, encoding="utf-8"):
     path = tmp_path / "scope.csv"
-    path.write_text("\n".join([head, *(line(i, i / RATE, v) for i, v in enumerate(volts.tolist()))]))
+    path.write_text(
+        "\n".join([head, *(line(i, i / RATE, v) for i, v in enumerate(volts.tolist()))]), encoding
+    )
     return path
 
 
@@ -104,13 +121,30 @@ def test_an_array_of_times_and_samples_may_lie_either_way(tmp_path, axis):
     assert (recording.rate_hz, len(recording.strokes)) == (RATE, 3)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_the_micro_sign_is_read_in_any_encoding(tmp_path, encoding):
+    path = record(
+        tmp_path, "Zeit (µs);Kraft (µV)", lambda i, t, v: f"{i * 500};{v * 1e6:.0f}", encoding=encoding
+    )
+    recording = recording_of(path)
+    assert recording.rate_hz == RATE
+    np.testing.assert_allclose(recording.samples, VOLTS, atol=1e-9)
+
+
+def test_a_parquet_index_of_times_gives_the_rate(tmp_path):
+    times = np.datetime64("2027-01-02T10:00") + np.arange(len(VOLTS)) * np.timedelta64(500, "us")
+    pq.write_table(pa.table({"force": VOLTS, "__index_level_0__": times}), tmp_path / "a.parquet")
+    assert recording_of(tmp_path / "a.parquet").rate_hz == RATE
+
+
 def test_a_channel_that_ramps_is_not_the_time(tmp_path):
     path = record(tmp_path, "Time,CH1", lambda i, t, v: f"{t},{i / 100}")
     assert recording_of(path, Purpose.INSPECT).channels == ["CH1"]
 
 
-def test_a_rate_that_is_not_stated_is_asked_for(tmp_path):
-    path = record(tmp_path, "force", lambda i, t, v: f"{v}")
+@pytest.mark.parametrize("head", ["force", 'Sample rate,"2,000"\nforce'])
+def test_a_rate_that_is_not_plainly_stated_is_asked_for(tmp_path, head):
+    path = record(tmp_path, head, lambda i, t, v: f"{v}")
     with pytest.raises(InputError, match="--sample-rate"):
         recording_of(path)
     assert len(recording_of(path, sample_rate=RATE).strokes) == 3

@@ -1,7 +1,7 @@
 """Crimps as the trainer holds them, whatever file they came from."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,5 +36,7 @@ class Crimps:
 
     def take(self, index: np.ndarray) -> Self:
         """The crimps at these places."""
-        arrays = {name: value[index] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return replace(self, **arrays)  # type: ignore[arg-type]
+        arrays: dict[str, Any] = {
+            name: value[index] for name, value in vars(self).items() if isinstance(value, np.ndarray)
+        }
+        return replace(self, **arrays)

@@ -11,7 +11,17 @@ import click
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.cli import judging, looking, selecting, simulating, training
 
-_TRAINER_MODULES = ("sklearn", "numba", "skl2onnx", "tqdm", "matplotlib", "openpyxl", "pyarrow", "amqtt")
+_TRAINER_MODULES = (
+    "sklearn",
+    "numba",
+    "skl2onnx",
+    "tqdm",
+    "matplotlib",
+    "openpyxl",
+    "pyarrow",
+    "amqtt",
+    "chardet",
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

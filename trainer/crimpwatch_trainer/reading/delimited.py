@@ -4,20 +4,25 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
+import chardet
 import numpy as np
 
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.reading import limits
 from crimpwatch_trainer.reading.batch import Batch, Numbered
 from crimpwatch_trainer.reading.grid import gather
+from crimpwatch_trainer.reading.numbers import is_number
 from crimpwatch_trainer.reading.sheet import Sheet
 
 # On a tie the earlier one wins, since a comma may be a decimal mark.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "gb18030")
+_ENCODING_BYTES = 4_000_000
 _HEAD_CHARACTERS = 100_000
 _BATCH_CHARACTERS = 2_000_000
 _TRIAL_LINES = 20
@@ -26,15 +31,26 @@ _NUMBER_LIKE = re.compile(r'[\s"+\-\u2212]*[.,]?\d[\d \xa0\u202f.,eE+\-"]*')
 
 def read_delimited(path: Path) -> Sheet:
     source = str(path)
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = _Text(source, file)
+    with path.open("rb", buffering=_ENCODING_BYTES) as file:
+        encoding = _encoding(file.peek())
+        try:
+            text = _Text(source, io.TextIOWrapper(file, encoding))
             format = f"text, separated by {_SEPARATORS.get(text.separator, 'spaces')}"
-            return gather(source, format, text.rows(), text.batches())
-    except UnicodeDecodeError:
-        raise InputError(
-            f'{source}: this is not UTF-8 text. Save it as "CSV UTF-8", .xlsx, .npy or .parquet.'
-        ) from None
+            sheet = gather(source, format, text.rows(), text.batches())
+        except UnicodeDecodeError:
+            raise InputError(
+                f'{source}: this is not {encoding.upper()} text throughout. Save it as "CSV UTF-8" or .xlsx.'
+            ) from None
+    if encoding.lower().startswith("utf"):
+        return sheet
+    note = f'{source}: read as {encoding} text. If a name or a label looks wrong, save it as "CSV UTF-8".'
+    return replace(sheet, notes=(*sheet.notes, note))
+
+
+def _encoding(head: bytes) -> str:
+    # Left to choose among all that it knows, the library takes "µs" in a file of numbers for Chinese or Thai.
+    found = chardet.detect(head, max_bytes=_ENCODING_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    return "utf-8" if found in (None, "ascii") else found
 
 
 class _Text:
@@ -60,7 +76,7 @@ class _Text:
                 if reader.line_num > line + 1:
                     _check_quote(self._source, self._row, row, self.separator)
                 line = reader.line_num
-                yield self._row, row
+                yield self._row, _rejoined(row) if self.separator == " " else row
                 if batch and line >= last_line:
                     return
         except csv.Error:
@@ -87,6 +103,17 @@ class _Text:
         self._size += len(text) + len(line)
         limits.check_bytes(self._source, self._size)  # a pipe has no size to check beforehand
         return text + line
+
+
+def _rejoined(row: list[str]) -> list[str]:
+    """Between spaces, `Time (ms)` is one name, and the `#` that opens a header is none."""
+    cells: list[str] = []
+    for cell in row[1:] if row[:1] == ["#"] else row:
+        if cells and cell.startswith(("(", "[")) and cells[-1][-1:].isalnum() and not is_number(cells[-1]):
+            cells[-1] += f" {cell}"
+        else:
+            cells.append(cell)
+    return cells
 
 
 def _line_count(text: str) -> int:

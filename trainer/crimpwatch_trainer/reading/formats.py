@@ -91,9 +91,12 @@ def _read_array(path: Path) -> Sheet:
             f"{source}: this is no .npy array of numbers, or it is cut short. "
             "Save a plain array with numpy.save."
         ) from error
-    if array.dtype.names and array.ndim == 1 and all(array[name].ndim == 1 for name in array.dtype.names):
-        limits.check_shape(source, len(array), len(array.dtype.names))
-        return _from_columns(source, "NumPy array", {name: array[name] for name in array.dtype.names})
+    if array.dtype.names and array.ndim == 1 and all(array[name].ndim <= 2 for name in array.dtype.names):
+        limits.check_shape(source, len(array), sum(array[name][:1].size for name in array.dtype.names))
+        columns = {}
+        for name in array.dtype.names:
+            columns |= {name: array[name]} if array[name].ndim == 1 else _sample_columns(name, array[name])
+        return _from_columns(source, "NumPy array", columns)
     shape = array.shape
     array = np.squeeze(array) if array.ndim > 2 else array
     if array.dtype.kind not in "fiub" or array.ndim not in (1, 2) or not array.size:
@@ -126,7 +129,12 @@ def _read_parquet(path: Path) -> Sheet:
             limits.check_shape(source, meta.num_rows, meta.num_columns)
             values = sum(group.column(c).num_values for group in groups for c in range(meta.num_columns))
             limits.check_shape(source, meta.num_rows, values // max(meta.num_rows, 1))
-            names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+            # An index that pandas saved without a name is of use only if it holds times.
+            names = [
+                field.name
+                for field in file.schema_arrow
+                if not field.name.startswith("__index_level_") or pa.types.is_temporal(field.type)
+            ]
             texts = [f.name for f in file.schema_arrow if f.type in (pa.string(), pa.large_string())]
         # Text stays a dictionary, or one long word in every row would be unpacked in every row.
         with pq.ParquetFile(path, read_dictionary=texts) as file:
@@ -155,10 +163,14 @@ def _arrow_columns(source: str, name: str, column: Any) -> dict[str, np.ndarray]
         limits.check_shape(source, len(lengths), longest)
         samples = np.full((len(lengths), longest), np.nan)
         samples[np.arange(longest) < lengths[:, None]] = pc.list_flatten(column).cast(pa.float64()).to_numpy()
-        return {f"{name} {place}": values for place, values in enumerate(samples.T, 1)}
+        return _sample_columns(name, samples)
     column = pc.dictionary_encode(column).combine_chunks()
     words = np.array([*column.dictionary.cast(pa.string()).to_pylist(), ""], dtype=object)
     return {name: words[column.indices.cast(pa.int64()).fill_null(-1).to_numpy()]}
+
+
+def _sample_columns(name: str, curves: np.ndarray) -> dict[str, np.ndarray]:
+    return {f"{name} {place}": values for place, values in enumerate(curves.T, 1)}
 
 
 def _from_columns(source: str, format: str, columns: dict[str, np.ndarray]) -> Sheet:

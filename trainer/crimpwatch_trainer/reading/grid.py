@@ -11,7 +11,7 @@ from crimpwatch_trainer.reading.batch import Batch, Numbered
 from crimpwatch_trainer.reading.layout import Layout, Row, find_layout
 from crimpwatch_trainer.reading.numbers import Parsed, Parser, decimal_mark, is_number
 from crimpwatch_trainer.reading.sheet import Sheet
-from crimpwatch_trainer.reading.words import folded, quoted
+from crimpwatch_trainer.reading.words import folded, listed, quoted
 
 _HEAD_ROWS, _FEWEST_HEAD_ROWS = 3000, 60
 _HEAD_CELLS = 30_000
@@ -30,8 +30,12 @@ def gather(source: str, format: str, rows: Iterable[Numbered], rest: Iterable[Ba
     head = _head(source, rows)
     layout = find_layout([row for _, row in head])
     if layout is None:
-        cause = "holds no rows of numbers" if head else "is empty"
-        raise NoNumbersError(f"{source}: the file {cause}. Export the crimps again.")
+        if not head:
+            raise NoNumbersError(f"{source}: the file is empty. Export the crimps again.")
+        raise NoNumbersError(
+            f"{source}: the file holds no rows of numbers; row {head[-1][0]} has {listed(head[-1][1][:3])}. "
+            "Save one plain number a cell, without a unit."
+        )
     above, body = head[: layout.start], head[layout.start :]
     mark = decimal_mark(source, body)
     settings = [row for _, row in above]

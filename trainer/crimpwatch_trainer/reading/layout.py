@@ -60,7 +60,7 @@ def find_layout(rows: list[Row]) -> Layout | None:
     start = next(filter(begins_data, range(len(rows))), None)
     if start is None:
         return None
-    if start + 1 < len(rows) and _counts_up(rows[start]) and not _counts_up(rows[start + 1]):
+    if start + 1 < len(rows) and _is_numbered_header(rows[start], rows[start + 1]):
         start += 1
     elif start >= 2 and _is_flawed_data(rows[start - 1], rows[start - 2], numeric):
         start -= 1
@@ -94,6 +94,13 @@ def _is_non_finite(cell: str) -> bool:
     return cell.strip().lstrip("+-").lower() in ("nan", "inf", "infinity", "\u221e")
 
 
+def _is_numbered_header(row: Row, below: Row) -> bool:
+    # pandas numbers columns from 0, and gives its index no name.
+    if len(row) > 1 and row == ["", *map(str, range(len(row) - 1))] and below[0]:
+        return True
+    return _counts_up(row) and not _counts_up(below)
+
+
 def _counts_up(row: Row) -> bool:
     """True for a header that numbers its columns, or gives their times."""
     values = [float(cell.replace(",", ".").replace("\u2212", "-")) for cell in row if is_number(cell)]
@@ -114,6 +121,8 @@ def _is_flawed_data(row: Row, above: Row, numeric: list[int]) -> bool:
 def _names_and_units(above: list[Row], filled: list[int]) -> tuple[Row, Row]:
     """Of the two rows above the data, the names are in the one that tells more columns apart."""
     upper, lower = ([tidy(cell) for cell in row] for row in [[], [], *above][-2:])
+    for row in filter(None, (upper, lower)):
+        row[0] = row[0].removeprefix("# ")  # as numpy.savetxt writes a header
 
     def distinct(row: Row) -> int:
         return len(set(_at(row, filled)) - {""})
@@ -123,7 +132,7 @@ def _names_and_units(above: list[Row], filled: list[int]) -> tuple[Row, Row]:
 
     def is_setting(row: Row) -> bool:
         # Channels may be called 1, 2, 3; any other number is a setting's value.
-        values = [cell for cell in _at(row, filled) if is_number(cell)]
+        values = [cell for cell in (row if filled == [0] else _at(row, filled)) if is_number(cell)]
         return len(filled) < _WIDE and any(len(cell) > 1 for cell in values)
 
     if covers(upper) and not is_setting(upper) and not any(map(is_number, _at(lower, filled))):

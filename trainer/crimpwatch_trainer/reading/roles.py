@@ -27,7 +27,19 @@ LABEL_NAMES = (
         "defect",
         "defect type",
     ),
-    *("target", "category", "quality", "result", "results", "结果", "outcome", "status", "verdict", "y"),
+    *(
+        "target",
+        "category",
+        "quality",
+        "result",
+        "results",
+        "ergebnis",
+        "结果",
+        "outcome",
+        "status",
+        "verdict",
+        "y",
+    ),
 )
 _EXPORTED = ("seq", "time", "job", "verdict")
 """Beside `label_source`, these are the agent's own record, and never inputs."""

@@ -1,6 +1,7 @@
 """A recording's rate: from its column of times, or from the settings around its samples."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,12 +16,19 @@ SECONDS, VOLTS = "s|secs?|seconds?", "v|volts?"
 
 _TIME_NAME = re.compile(r"time|zeit|temps|tiempo|时间|second|elapsed|^t\b|^x([ -](axis|value))?\b")
 _INTERVAL = re.compile(
-    r"((sampl(e|ing)|time|x|scan) ?)?(interval|increment|period)"
+    r"((sampl(e|ing)|time|x|scan) ?)?(interval|increment)"
+    r"|(sampl(e|ing)|scan) ?period"  # a bare period is one that the scope measured
     r"|(time|x) ?(step|inc)|tinc|delta ?[xt]|dt|hresolution"
 )
-_RATE = re.compile(r"((actual )?(sampl(e|ing)|scan|acquisition) ?)(rate|freq(uency)?)|rate|fs|采样率")
+_RATE = re.compile(
+    r"((actual )?(sampl(e|ing)|scan|acquisition) ?)(rate|freq(uency)?)( per channel)?"
+    r"|rate|fs|abtastrate|采样率"
+)
+_TIME_UNIT = re.compile(r"(horizontal|time|h|x) ?units?")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
 _QUANTITY = re.compile(r"(?:ch\w*: ?)?(\+?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?) ?(\S*)")
-_CLOCK = re.compile(r"(\d{1,2}):(\d\d):(\d\d(?:[.,]\d+)?)")
+_CLOCK = re.compile(r"(?:(\d{1,2}):|^(?=\d+:\d\d[.,]))(\d\d?):(\d\d(?:[.,]\d+)?)")
+"""Spreadsheets leave out the hours of a time that has fractions of a second."""
 _SHORTEST_GAP_S = 0.002
 
 
@@ -56,17 +64,34 @@ def find_timebase(sheet: Sheet) -> Timebase:
         ):
             continue
         columns.append(column)
-        usual = np.median(steps[steps > 0])
-        counts = scale is None and usual >= 1
+        if scale is None and named:
+            scale = _stated_unit(sheet) or _epoch_unit(times)
+        counts = scale is None and np.median(steps[steps > 0]) >= 1
         if rate is None and not counts:
-            scale = scale or 1.0
-            jumps = (steps < 0) | (steps > max(3 * usual, _SHORTEST_GAP_S / scale))
-            rate, breaks = 1 / (np.nanmean(steps[~jumps]) * scale), np.flatnonzero(jumps) + 1
-            # Times without a unit that are off from the stated rate by a thousand are in ms or µs.
-            if stated and any(np.isclose(stated / rate, factor, rtol=0.01) for factor in (1e3, 1e6)):
+            rate, breaks = _rate_and_breaks(steps, scale or 1.0)
+            # The settings know better than times that lack their unit, or than a coarse clock.
+            if stated and (
+                np.isclose(stated / rate, [1e3, 1e6], rtol=0.01).any() or np.mean(steps == 0) > 0.9
+            ):
                 rate = stated
     rate = rate or stated
     return Timebase(None if rate is None else float(f"{rate:.6g}"), columns, breaks)
+
+
+def _rate_and_breaks(steps: np.ndarray, scale: float) -> tuple[float, np.ndarray]:
+    jumps = (steps < 0) | (steps > max(3 * np.median(steps[steps > 0]), _SHORTEST_GAP_S / scale))
+    # A coarse clock is only known to be right at the samples where it ticks.
+    ticks = np.flatnonzero((steps > 0) & ~jumps)
+    timed = (
+        slice(ticks[0] + 1, ticks[-1] + 1) if len(ticks) > 1 and np.mean(steps == 0) > 0.9 else slice(None)
+    )
+    return 1 / (np.nanmean(steps[timed][~jumps[timed]]) * scale), np.flatnonzero(jumps) + 1
+
+
+def _epoch_unit(times: np.ndarray) -> float | None:
+    """Times counted from 1970 show their unit by their size."""
+    first = times[np.isfinite(times)][0]
+    return next((unit for unit in (1e-3, 1e-6) if 1e9 < first * unit < 5e9), None)
 
 
 def unit_scale(sheet: Sheet, column: int, base: str) -> float | None:
@@ -100,37 +125,56 @@ def _clock_seconds(text: np.ndarray | None) -> np.ndarray:
         return np.empty(0)
     seconds = np.fromiter(
         (
-            3600 * int(m[1]) + 60 * int(m[2]) + float(m[3].replace(",", ".")) if m else np.nan
+            3600 * int(m[1] or 0) + 60 * int(m[2]) + float(m[3].replace(",", ".")) if m else np.nan
             for m in map(_CLOCK.search, text)
         ),
         float,
     )
-    return np.unwrap(seconds, period=12 * 3600) if np.isfinite(seconds).all() else seconds
+    return (
+        np.unwrap(seconds, period=3600 if text[0].count(":") == 1 else 12 * 3600)
+        if np.isfinite(seconds).all()
+        else seconds
+    )
 
 
-def _stated_rate(sheet: Sheet) -> float | None:
-    """A setting's value is in its own cell after a colon, in the next cell, or in the cell below."""
+def _settings(sheet: Sheet) -> Iterator[tuple[str, list[str], str]]:
+    """Each cell as a setting: its name, the texts that may be its value, and the one that may be its unit.
+
+    A value is in the name's own cell after a colon, in the next cell, or in the cell below.
+    """
     rows = [[folded(cell).replace("_", " ").lstrip("#%; ") for cell in row[:50]] for row in sheet.settings]
-    intervals, rates = [], []
     for row, below in zip(rows, [*rows[1:], []], strict=False):
         for place, cell in enumerate(row):
             name, _, own = cell.replace("=", ":").partition(":")
             name, _, bracket = (part.strip(" )]") for part in name.replace("[", "(").partition("("))
-            is_interval = _INTERVAL.fullmatch(name)
-            if not (is_interval or _RATE.fullmatch(name)):
-                continue
-            values = (own.strip(), *row[place + 1 : place + 2], *below[place : place + 1])
-            if not (match := next(filter(None, map(_QUANTITY.fullmatch, values)), None)):
-                continue
-            number = float(match[1].replace(",", "."))
-            unit = match[2] or bracket or "".join(row[place + 2 : place + 3])
-            if not 1e-15 < number < 1e15:
-                continue
-            if is_interval:
-                intervals.append(1 / (number * (_scale(unit, SECONDS) or 1)))
-            elif (seconds := _scale(unit, SECONDS)) and unit != "s":
-                intervals.append(1 / (number * seconds))  # some loggers call the interval a rate
-            else:
-                rates.append(number * _MULTIPLES.get(unit[:1], 1))
+            values = [own.strip(), *row[place + 1 : place + 2], *below[place : place + 1]]
+            yield name, values, bracket or "".join(row[place + 2 : place + 3])
+
+
+def _stated_unit(sheet: Sheet) -> float | None:
+    """Seconds are left out: scopes state them also above a column that only counts the samples."""
+    units = (value for name, values, _ in _settings(sheet) if _TIME_UNIT.fullmatch(name) for value in values)
+    return next((scale for unit in units if (scale := _scale(unit, SECONDS)) and scale < 1), None)
+
+
+def _stated_rate(sheet: Sheet) -> float | None:
+    intervals, rates = [], []
+    for name, values, unit_beside in _settings(sheet):
+        is_interval = _INTERVAL.fullmatch(name)
+        if not (is_interval or _RATE.fullmatch(name)):
+            continue
+        if not (match := next(filter(None, map(_QUANTITY.fullmatch, values)), None)):
+            continue
+        number, unit = float(match[1].replace(",", ".")), match[2] or unit_beside
+        if not 1e-15 < number < 1e15:
+            continue
+        if is_interval:
+            intervals.append(1 / (number * (_scale(unit, SECONDS) or 1)))
+        elif (seconds := _scale(unit, SECONDS)) and unit != "s":
+            intervals.append(1 / (number * seconds))  # some loggers call the interval a rate
+        elif unit[:1] in _MULTIPLES:
+            rates.append(number * _MULTIPLES[unit[:1]])
+        elif not _THOUSANDS.fullmatch(match[1]):  # 5,000 may be 5 or 5000, so the user is asked
+            rates.append(number)
     # A scope that thins its export still states the rate at which it sampled, so the interval comes first.
     return next(iter(intervals + rates), None)
