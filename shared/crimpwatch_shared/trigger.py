@@ -8,7 +8,7 @@ import numpy as np
 from crimpwatch_shared import faults
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.finder import Finder, Window
-from crimpwatch_shared.humps import Habit
+from crimpwatch_shared.humps import Habit, Outline
 from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.trace import condition
 from crimpwatch_shared.verdict import Reason
@@ -29,7 +29,8 @@ class Trigger:
     strokes tells hum from force.
     """
 
-    def __init__(self, rate_hz: float) -> None:
+    def __init__(self, rate_hz: float, usual: Outline | None = None) -> None:
+        """An earlier trigger's `usual`, at the same rate, spares the first stroke the wait for more humps."""
         if not MIN_RATE_HZ <= rate_hz < math.inf:
             raise InputError(
                 f"strokes cannot be found at {rate_hz:g} samples a second. Sample at {MIN_RATE_HZ} or more."
@@ -42,6 +43,7 @@ class Trigger:
         self._tick = max(1, int(rate_hz // 1000))
         self._piece = math.ceil(_PIECE_S * rate_hz)
         self._habit = Habit()
+        self._habit.usual = usual
         self._limits: deque[float | None] = deque(maxlen=_LIMIT_STROKES)
         self._buffer = np.empty(0)
         self._passing_fault: tuple[Reason, float] = faults.GAP, -1
@@ -50,6 +52,10 @@ class Trigger:
     @property
     def in_stroke(self) -> bool:
         return self._finder.in_stroke
+
+    @property
+    def usual(self) -> Outline | None:
+        return self._habit.usual
 
     @property
     def listening(self) -> bool:

@@ -260,3 +260,11 @@ def test_no_stroke_is_over_while_the_trigger_says_that_it_can_wait():
         found += [patient.position for _ in patient.feed(signal[patient.position :][:count])]
     assert found == pytest.approx(soonest, abs=0.004 * RATE)
     assert calls < 12 * 35
+
+
+def test_a_remembered_usual_stroke_spares_the_first_its_wait():
+    earlier, soon_after = Trigger(RATE), RATE * 1565 // 1000
+    earlier.feed(GOOD)
+    signal = np.concatenate([humps((0, 1, 0)), GOOD])[:soon_after]
+    assert Trigger(RATE).feed(signal) == []
+    assert codes(Trigger(RATE, earlier.usual).feed(signal)) == [None]
