@@ -1,6 +1,7 @@
 """The judging loop: sensor, trigger, Judge, outputs, journal. It is also the `Handle` that others see."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -65,7 +66,6 @@ class Agent:
         try:
             for reading in self._source.readings:
                 for stroke in self._strokes(reading):
-                    self._outputs.stroke_seen()
                     self._crimp(stroke)
                 self._between_strokes()
                 if self.stopping:
@@ -74,6 +74,7 @@ class Agent:
                     self._nap()
             for stroke in self._trigger.flush():
                 self._crimp(stroke)
+            self._reject_missed_cycles(math.inf)
         finally:
             self._outputs.rest()
         self._end()
@@ -111,7 +112,7 @@ class Agent:
         )
 
     def _strokes(self, reading: np.ndarray | Gap | Outage) -> list[Stroke]:
-        strokes = self._after_stall() if self._stalled else []
+        strokes = self._after_any_stall()
         if isinstance(reading, Gap):
             strokes += self._lose(reading)
         elif isinstance(reading, Outage):
@@ -131,10 +132,14 @@ class Agent:
         self._gap = gap.text
         return self._trigger.gap(gap.lost)
 
-    def _after_stall(self) -> list[Stroke]:
+    def _after_any_stall(self) -> list[Stroke]:
         """The samples that piled up are old: a good pulse for them would be taken for a later crimp's."""
+        before, self._passed_at = self._passed_at, monotonic()
+        if before is None or self._passed_at - before <= HANG_S:
+            return []
         if self._source.sensor or self._station.rules.driven:
             self._holds.latch("hang", STALLED)
+            self._station.save()
             self._recorder.warning("hang", STALLED)
             self._refresh()
         return self._lose(Gap(STALLED)) if self._source.sensor else []
@@ -142,9 +147,11 @@ class Agent:
     def _crimp(self, stroke: Stroke | None) -> None:
         """With None, the press has cycled and no stroke was seen."""
         began = monotonic()
+        if stroke:
+            self._outputs.stroke_seen()
         verdict = self._station.judge(stroke) if stroke else Verdict(Outcome.UNDECIDED, reasons=(NO_STROKE,))
         self._station.hold_for(verdict)
-        self._outputs.signal(verdict.outcome, held=bool(self._holds))
+        self._outputs.signal(verdict.outcome, held=bool(self._holds) or self._stalled)
         latency_ms = 1000 * (monotonic() - began)
 
         self._station.count(verdict)
@@ -154,10 +161,15 @@ class Agent:
         self._recorder.crimp(crimp, done=lambda message: self._tell(Judged(message, verdict.curve, band)))
         self._station.report(verdict)
 
-    def _between_strokes(self) -> None:
-        now = self._passed_at = monotonic()
+    def _reject_missed_cycles(self, now: float) -> None:
         while self._outputs.missed_cycle(now):
             self._crimp(None)
+
+    def _between_strokes(self) -> None:
+        for stroke in self._after_any_stall():
+            self._crimp(stroke)
+        now = monotonic()
+        self._reject_missed_cycles(now)
         self._outputs.tick(now, held=bool(self._holds))
         if now >= self._next_watchdog:
             self._next_watchdog = now + WATCHDOG_S

@@ -3,6 +3,7 @@
 import base64
 import binascii
 import json
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -92,10 +93,14 @@ def decode(payload: bytes) -> object:
 
 
 def _text(value: object, place: str) -> str:
-    # Spaces of every script are text; control characters would forge lines in a log.
-    if not isinstance(value, str) or len(value) > MAX_TEXT or not value.replace("\u3000", "").isprintable():
+    if not isinstance(value, str) or len(value) > MAX_TEXT or not all(map(_is_text, value)):
         raise InputError(f"{place} must be one line of printable text, at most {MAX_TEXT} characters.")
     return value.strip()
+
+
+def _is_text(character: str) -> bool:
+    """Spaces of every script are text; control characters would forge lines in a log."""
+    return character.isprintable() or unicodedata.category(character) == "Zs"
 
 
 def _name(value: object, place: str) -> str:

@@ -27,6 +27,12 @@ class Job:
         snapshot = stored.get(f"reference:{name}")
         self.judge = Judge.restore(snapshot, model, self._rate) if snapshot else Judge(model, self._rate)
 
+    @property
+    def caveat(self) -> str:
+        """What to say if the configured false-reject rate is lower than the job's model supports."""
+        model = self.judge.model
+        return (model.contents.calibration.caveat(self._rate) or "") if model and self._rate else ""
+
     def teach(self, setup: int) -> None:
         self.judge.teach()
         self.setup, self.confirmed, self.warning, self._borrowed = setup, False, None, False

@@ -41,7 +41,9 @@ class Models:
         try:
             return check_model(Model.load(path), path, sensor=self.sensor)
         except InputError as error:
-            raise InputError(f"The job's own model, {error} A new --model takes its place.") from error
+            raise InputError(
+                f"The job's own model, {error} A new --model takes its place; or use another --state."
+            ) from error
 
     def _path(self, model_hash: str) -> Path:
         return self.state / "models" / f"{model_hash}.onnx"

@@ -4,7 +4,6 @@ A pin keeps its level when its process hangs or dies. So nothing here runs by it
 a crimp, and "ready" is a heartbeat that only the judging loop toggles.
 """
 
-import math
 import warnings
 from collections import deque
 from contextlib import ExitStack
@@ -65,7 +64,7 @@ class Outputs:
     def __init__(self, settings: OutputSettings) -> None:
         self.settings = settings
         self._devices: dict[str, Any] = {}
-        self._pulse_end = math.inf
+        self._pulse_ends: dict[str, float] = {}
         self._next_beat = 0.0
         self._held = True
         self._cycles: deque[float] = deque(maxlen=100)
@@ -75,9 +74,12 @@ class Outputs:
             self._open()
 
     def signal(self, outcome: Outcome, held: bool) -> None:
-        """`held` is the state after this crimp: a held press gets no good pulse."""
+        """`held` is the state after this crimp: a held press gets no good pulse.
+
+        A reject pulse runs its length, or a good crimp judged right behind it would let the bad part through.
+        """
         self._hold(held)
-        self._end_pulses()
+        self._end_pulse("good_pin")
         if outcome in (Outcome.NOK, Outcome.UNDECIDED):
             self._pulse("reject_pin")
         elif outcome is Outcome.OK and not held:
@@ -88,8 +90,8 @@ class Outputs:
         if not held and now >= self._next_beat and "ready_pin" in self._devices:
             self._devices["ready_pin"].toggle()
             self._next_beat = now + HEARTBEAT_S
-        if now >= self._pulse_end:
-            self._end_pulses()
+        for key in [key for key, end in self._pulse_ends.items() if now >= end]:
+            self._end_pulse(key)
 
     def missed_cycle(self, now: float) -> bool:
         """Takes a cycle that can get no stroke any more: its time is up, or the next has begun."""
@@ -105,7 +107,8 @@ class Outputs:
     def rest(self) -> None:
         """Every pin low, which holds the press."""
         self._hold(True)
-        self._end_pulses()
+        self._end_pulse("good_pin")
+        self._end_pulse("reject_pin")
 
     def close(self) -> None:
         self.rest()
@@ -118,13 +121,13 @@ class Outputs:
             self._set("ready_pin", False)
 
     def _pulse(self, key: str) -> None:
+        self._end_pulse(key)
+        self._pulse_ends[key] = monotonic() + self.settings.pulse_ms / 1000
         self._set(key, True)
-        self._pulse_end = monotonic() + self.settings.pulse_ms / 1000
 
-    def _end_pulses(self) -> None:
-        self._set("good_pin", False)
-        self._set("reject_pin", False)
-        self._pulse_end = math.inf
+    def _end_pulse(self, key: str) -> None:
+        if self._pulse_ends.pop(key, None) is not None:
+            self._set(key, False)
 
     def _set(self, key: str, level: bool) -> None:
         if key in self._devices:

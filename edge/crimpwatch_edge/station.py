@@ -81,7 +81,7 @@ class Station:
         if verdict.notices:
             self.save()
         else:
-            self._recorder.keep({**self.job.count_record(), "latched": dict(self.holds.latched)})
+            self._recorder.keep(self.job.count_record() | self._hold_record())
 
     def report(self, verdict: Verdict) -> None:
         for notice in verdict.notices:
@@ -116,7 +116,7 @@ class Station:
         assert command.action == "load" and model
         self.job.swap(model, command.name)
         again = " The teach-in begins again." if self.job.judge.state == "teaching" else ""
-        return f"Job {self.job.name!r} now uses model {model.hash}.{again}"
+        return f"Job {self.job.name!r} now uses model {model.hash}.{again} {self.job.caveat}".rstrip()
 
     def save(self) -> None:
         self._hold_for_setup()
@@ -128,7 +128,7 @@ class Station:
             "configured_model": self._configured,
             "simulated": self.rules.simulated,
         }
-        self._recorder.keep({"station": record, "latched": dict(self.holds.latched), **self.job.records()})
+        self._recorder.keep({"station": record, **self._hold_record(), **self.job.records()})
 
     def whereabouts(self) -> dict[str, Any]:
         """For an event: who changed what."""
@@ -176,6 +176,10 @@ class Station:
     def _unconfirmed(self) -> bool:
         return self.rules.driven and self.job.judge.state == "judging" and not self.job.confirmed
 
+    def _hold_record(self) -> dict[str, Any]:
+        """A start without pins, as when the config was left out, must not lift the press's hold."""
+        return {"latched": dict(self.holds.latched)} if self.rules.driven else {}
+
     def _hold_for_setup(self) -> None:
         refusal, warning = self.job.judge.refusal, self.job.warning
         waiting = f"{UNCONFIRMED.text} ({warning})" if warning else UNCONFIRMED.text
@@ -212,7 +216,8 @@ class Station:
         self._recorder.keep(self.job.records(current=False))
         self.job, self._names = job, [name, *(other for other in self._names if other != name)]
         self._begin_setup()
-        return f"The job is now {name!r}{f': make {TEACH_CRIMPS} good crimps' if self.rules.teach else ''}."
+        next_step = f": make {TEACH_CRIMPS} good crimps" if self.rules.teach else ""
+        return f"The job is now {name!r}{next_step}. {job.caveat}".rstrip()
 
     def _set_context(self, command: Command) -> str:
         # A new dict, since crimps that wait for the disk still point at the old one.

@@ -63,12 +63,8 @@ def assembled(config: Config, *, teach: bool = True) -> Iterator[Agent]:
             )
             parts.callback(agent.publisher.close)
         if model and (own := agent.status().model) != model.hash:
-            log.warning("The job keeps model %s, which was loaded into it, and not %s.", own, config.model)
-        if (
-            model
-            and (rate := config.false_reject_rate)
-            and (caveat := model.contents.calibration.caveat(rate))
-        ):
+            log.warning("The job keeps its own model, %s. To change that, load %s.", own, config.model)
+        if caveat := station.job.caveat:
             log.warning("%s", caveat)
         if pins.driven and source.simulated:
             log.warning("The pins follow the simulator. Do not run the press on them.")

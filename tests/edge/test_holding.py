@@ -9,6 +9,7 @@ import pytest
 
 from crimpwatch_edge.journal import JournalReader, Query, changes
 from crimpwatch_edge.outputs import OutputSettings
+from crimpwatch_edge.station import Station
 from tests.edge.rig import CYCLE, GOOD, PERMIT, PINS, READY, REJECT, Rig, patient, pin, rises  # noqa: F401
 from tests.mosquitto import wait_until
 
@@ -221,3 +222,48 @@ def test_every_pin_is_low_after_a_stop(tmp_path):
         rig.set_up().crimp()
         assert pin(GOOD).state and pin(PERMIT).state
     assert not any(pin(number).state for number in (GOOD, REJECT, READY, PERMIT))
+
+
+def test_a_hang_while_a_crimp_is_judged_gives_no_late_good_pulse_and_is_latched(tmp_path, monkeypatch):
+    judge, lost = Station.judge, []
+
+    def hang(station, stroke):
+        lost.append(1000)
+        return judge(station, stroke)
+
+    with Rig(tmp_path) as rig:
+        rig.set_up()
+        monkeypatch.setattr("crimpwatch_edge.agent.monotonic", lambda: time.monotonic() + sum(lost))
+        monkeypatch.setattr(Station, "judge", hang)
+        rig.crimp()
+        assert rises(GOOD) == 0
+        rig.assert_held("hang")
+        rig.release()
+
+
+def test_a_good_crimp_does_not_cut_short_the_reject_pulse_before_it(tmp_path):
+    with Rig(tmp_path, replace(PINS, hold_on_reject=False, pulse_ms=60_000)) as rig:
+        assert [rig.set_up().crimp("no_wire")["verdict"], rig.crimp()["verdict"]] == ["nok", "ok"]
+        assert pin(REJECT).state
+        rig.crimp("no_wire")
+        assert rises(REJECT) == 2 and not pin(GOOD).state
+
+
+def test_a_cycle_that_a_stop_leaves_unjudged_is_a_reject_and_holds_the_next_start(tmp_path):
+    pins = replace(PINS, cycle_pin=CYCLE, cycle_ms=60_000)
+    with Rig(tmp_path, pins) as rig:
+        rig.set_up()
+        pin(CYCLE).drive_high()
+    assert [message["verdict"] for message in rig.verdicts[5:]] == ["undecided"]
+    with Rig(tmp_path, pins) as rig:
+        rig.assert_held("reject")
+
+
+def test_a_start_without_pins_does_not_lift_a_hold(tmp_path):
+    with Rig(tmp_path) as rig:
+        rig.set_up().crimp("no_wire")
+    with Rig(tmp_path, OutputSettings()) as rig:
+        assert rig.crimp()["verdict"] == "ok"
+        assert not rig.holds
+    with Rig(tmp_path) as rig:
+        rig.assert_held("reject")

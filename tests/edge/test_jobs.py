@@ -36,7 +36,7 @@ def hash_of(data):
 def test_a_restart_keeps_the_set_up_the_counts_and_the_context(tmp_path):
     with Rig(tmp_path) as rig:
         rig.command("job", job="A-12")
-        rig.command("context", context={"order": "A-1042", "operator": "李 明", "wire_lot": "77"})
+        rig.command("context", context={"order": "A-1042", "operator": "夜班 0417", "wire_lot": "77"})
         rig.command("context", context={"wire_lot": ""})
         before = rig.set_up().crimp()
     with Rig(tmp_path) as rig:
@@ -49,7 +49,7 @@ def test_a_restart_keeps_the_set_up_the_counts_and_the_context(tmp_path):
         "A-12",
         before["setup"],
     )
-    assert after["context"] == {"order": "A-1042", "operator": "李 明"}
+    assert after["context"] == {"order": "A-1042", "operator": "夜班 0417"}
 
 
 def test_each_job_has_its_own_model_and_counts_and_begins_with_a_teach_in(tmp_path):
@@ -151,7 +151,7 @@ def test_labels_reach_the_journal(tmp_path):
 def test_each_action_is_published_and_resend_repeats_ids(tmp_path):
     with Mosquitto(tmp_path) as broker, Subscriber(broker.port) as seen:
         with Rig(tmp_path, broker=BrokerSettings(broker.url)) as rig:
-            rig.command("context", context={"operator": "Ana"})
+            rig.command("context", context={"operator": "0417"})
             rig.command("job", job="B")
             rig.command("teach")
             rig.set_up().command("acknowledge")
@@ -164,7 +164,7 @@ def test_each_action_is_published_and_resend_repeats_ids(tmp_path):
     assert verdicts[5:] == verdicts[3:5]
     kinds = "started context job teach taught confirm acknowledge load label resend"
     assert [event["kind"] for event in events] == kinds.split()
-    assert {event["detail"]["operator"] for event in events[1:]} == {"Ana"}
+    assert {event["detail"]["operator"] for event in events[1:]} == {"0417"}
 
 
 def test_a_command_over_mqtt_is_obeyed_when_the_config_allows_it(tmp_path):
@@ -212,3 +212,19 @@ def test_any_json_is_a_command_or_one_line_of_refusal(data, action):
 def test_a_malformed_command_is_refused(fields):
     with pytest.raises(InputError):
         Command.parse(fields, "mqtt")
+
+
+def test_a_rate_that_a_model_cannot_support_is_told_however_the_model_came(tmp_path, caplog):
+    caveat = Model.from_bytes(model_bytes()).contents.calibration.caveat(1e-5)
+    with Rig(tmp_path, false_reject_rate=1e-5) as rig:
+        assert caveat in load(rig, model_bytes()).text
+        assert caveat not in rig.command("job", job="other").text
+        assert caveat in rig.command("job", job="default").text
+    for rate, told in ((1e-5, True), (0.2, False)):
+        caplog.clear()
+        with Rig(tmp_path, false_reject_rate=rate):
+            assert ("support a false-reject rate" in caplog.text) is told
+
+
+def test_a_name_pasted_with_a_no_break_space_is_text():
+    assert Command.parse({"action": "job", "job": "A\xa012\xa0"}, via="cli").job == "A\xa012"
