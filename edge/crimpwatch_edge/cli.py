@@ -28,7 +28,7 @@ class _Commands(click.Group):
             _fail(error, 2)
 
 
-def _fail(error: Exception, code: int) -> NoReturn:
+def _fail(error: Exception | str, code: int) -> NoReturn:
     click.echo(f"crimpwatch-edge: {error}", err=True)
     sys.exit(code)
 
@@ -85,6 +85,7 @@ def main() -> None:
 def run(printing: bool, no_teach: bool, **flags: Any) -> None:
     """Watch the press until stopped, or until the source ends."""
     early: list[int] = []
+    unprinted: list[OSError] = []
     _on_stop(lambda: early.append(1))
 
     from crimpwatch_edge import config, service
@@ -98,7 +99,9 @@ def run(printing: bool, no_teach: bool, **flags: Any) -> None:
     def show(judged: Judged) -> None:
         try:
             print(json.dumps(judged.message), flush=True)
-        except BrokenPipeError:  # The reader has had enough, as `head` does.
+        except OSError as error:
+            if not isinstance(error, BrokenPipeError):  # That reader has had enough, as `head` does.
+                unprinted.append(error)
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             stop()
 
@@ -115,6 +118,10 @@ def run(printing: bool, no_teach: bool, **flags: Any) -> None:
             agent.run()
     except (JournalError, UndeliveredError) as error:
         _fail(error, 1)
+    if unprinted:
+        _fail(
+            f"--print: {unprinted[0].strerror}. The verdicts are in the journal; see `export --verdicts`.", 1
+        )
 
 
 def _on_stop(action: Callable[[], None]) -> None:
@@ -230,7 +237,10 @@ def resend(from_seq: int, **flags: Any) -> None:
 @click.argument("last", type=click.IntRange(1), required=False)
 def label(name: str, first: int, last: int | None, **flags: Any) -> None:
     """Give the crimp with seq FIRST, or FIRST to LAST, its true class. "" takes a label away."""
-    _send(flags, action="label", label=name, seqs=list(range(first, (last or first) + 1)[: MAX_LABELLED + 1]))
+    last = last or first
+    if not 0 <= last - first < MAX_LABELLED:
+        raise InputError(f"{first} to {last}: give the lower seq first, and at most {MAX_LABELLED:,} crimps.")
+    _send(flags, action="label", label=name, seqs=list(range(first, last + 1)))
 
 
 @main.command()

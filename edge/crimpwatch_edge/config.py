@@ -21,7 +21,7 @@ MAX_RATE_HZ = 1_000_000
 @dataclass(frozen=True)
 class Config:
     """The settings of crimpwatch-edge, each shown at its default. Remove the # before one to change it.
-    A flag overrides its setting. Paths are relative to this file."""
+    A flag overrides its setting. Paths are relative to this file, all but the one in source."""
 
     source: str | None = None
     """The sensor: "serial:PORT", "mcc118:CHANNEL", "mcc128:CHANNEL", "raw:PATH" or "sim"."""

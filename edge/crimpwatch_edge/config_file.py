@@ -20,9 +20,9 @@ MAX_BYTES = 2**20
 KINDS = {
     str: "text in quotes",
     Path: "a path in quotes",
-    int: "a whole number",
-    float: "a number",
-    bool: "true or false",
+    int: "a whole number, without quotes",
+    float: "a number, without quotes",
+    bool: "true or false, without quotes",
     tuple: "a list of texts",
 }
 
@@ -42,10 +42,10 @@ def read(path: Path, settings: type[Settings]) -> Settings:
         ) from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: {error}. Correct the TOML there.") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}. Correct the TOML there.") from None
 
 
 def sample(settings: type) -> str:
@@ -71,13 +71,24 @@ def _build(settings: Any, table: dict[str, Any], section: str, root: type, folde
 
 
 def _convert(value: Any, kind: Any, place: str, folder: Path) -> object:
-    if kind is Path and isinstance(value, str) and "\0" not in value:
-        return folder / Path(value).expanduser()
+    if isinstance(value, str) and "\0" in value:
+        value = None  # No path, port or name can hold it.
+    if kind is Path and isinstance(value, str):
+        return _path(value, place, folder)
     if kind is tuple and isinstance(value, list) and all(isinstance(item, str) for item in value):
         return tuple(value)
     if type(value) is kind or (kind is float and type(value) is int and value.bit_length() < 64):
         return kind(value)
     raise InputError(f"{place} must be {KINDS[kind]}. Correct it.")
+
+
+def _path(text: str, place: str, folder: Path) -> Path:
+    if not text.strip():
+        raise InputError(f"{place} is empty. Give a path, or remove the line.")
+    try:
+        return folder / Path(text).expanduser()
+    except RuntimeError:
+        raise InputError(f"{place} is in a home directory that does not exist. Give the full path.") from None
 
 
 def _kinds(settings: Any) -> dict[str, Any]:

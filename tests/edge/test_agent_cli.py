@@ -9,6 +9,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
+from pathlib import Path
 
 import onnx
 import pytest
@@ -157,7 +158,7 @@ def test_commands_reach_an_agent_in_a_deep_state_directory(tmp_path):
 
     with running(state) as agent:
         succeeds("job", "A 12")
-        succeeds("context", "order=A=1", "operator=Ana")
+        succeeds("context", "order=A=1", "operator=0417")
         feed(agent, press.crimps(5))
         wait_until(lambda: status(state)["reference"] == "judging")
         succeeds("confirm", "--crimp-height", "1.2")
@@ -229,6 +230,22 @@ def test_a_reader_that_leaves_stops_the_agent_cleanly(tmp_path):
         assert agent.wait(60) == 0
 
 
+def test_a_print_that_cannot_be_written_gets_one_line_and_exit_1(tmp_path):
+    command = [*EDGE, "run", "--source", "raw:-", "--rate", str(RATE_HZ), "--state", tmp_path, "--print"]
+    with Path("/dev/full").open("w") as full:
+        ended = subprocess.run(
+            command, input=Signal().crimps(3).tobytes(), stdout=full, stderr=subprocess.PIPE, timeout=120
+        )
+    assert ended.returncode == 1 and b"Traceback" not in ended.stderr
+    assert b"No space left" in ended.stderr.splitlines()[-1]
+
+
+def test_a_range_to_label_may_not_run_backwards_or_past_the_limit(tmp_path):
+    for first, last in ((9, 3), (1, 10_001)):
+        result = call("label", "bent", first, last, "--state", tmp_path)
+        assert result.exit_code == 2 and f"{first} to {last}" in result.stderr
+
+
 def test_the_printed_config_names_every_setting_at_its_default(tmp_path):
     text = call("config").stdout
     default = config.Config()
@@ -262,8 +279,13 @@ def test_flags_override_a_config_saved_on_windows(tmp_path):
         ("[outputs]\ngood_pin = 5\nreject_pin = 5", "its own pin"),
         ("station = press", "line 1"),
         ("a = " + "[" * 5000, "TOML"),
+        ("rate_hz = " + "9" * 5000, "TOML"),
+        ('rate_hz = "2000"', "without quotes"),
+        ('state = ""', "state is empty"),
+        ('state = "~no-such-user/state"', "full path"),
+        ('source = "raw:a\\u0000"', "must be text"),
     ],
-    ids=range(11),
+    ids=range(16),
 )
 def test_a_mistake_in_the_config_names_the_file_and_the_cure(tmp_path, text, cure):
     (tmp_path / "edge.toml").write_text(text + "\n")

@@ -143,6 +143,18 @@ def test_a_port_that_goes_silent_without_an_error_holds(serial_rig, monkeypatch)
     assert "sends no lines" in rig.holds["sensor"]
 
 
+def test_a_port_that_is_unplugged_while_it_is_opened_is_an_outage(tmp_path, monkeypatch):
+    def gone(*_):
+        raise termios.error(5, "Input/output error")
+
+    port = Port(tmp_path)
+    port.plug()
+    monkeypatch.setattr(termios, "tcflush", gone)
+    with closing(open_source(f"serial:{port.link}", 2000).readings) as readings:
+        assert "unplugged" in next(readings).text
+    port.unplug()
+
+
 def test_a_usb_port_is_found_again_under_another_number(tmp_path, monkeypatch):
     (tmp_path / "by-id").mkdir()
     monkeypatch.setattr("crimpwatch_edge.sources.serial.STABLE_NAMES", tmp_path / "by-id")

@@ -1,6 +1,7 @@
 """`serial:PORT[@BAUD]`: one sample a line of text, `value` or `counter,value`."""
 
 import os
+import termios
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -87,7 +88,7 @@ def _readings(port: str, baud: int) -> Readings:
             with serial.Serial(port, baud, timeout=0, exclusive=True) as device:
                 port = _stable_name(port)
                 yield from _listen(device, f"serial:{port}")
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, termios.error) as error:  # pyserial lets the last one through
             number = getattr(error, "errno", None)
             cause = os.strerror(number) if number else "unplugged, or not a serial port"
             yield from until_retry(Outage(f"serial:{port} is not available: {cause}"))
