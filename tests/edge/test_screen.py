@@ -5,6 +5,7 @@ import json
 import re
 import socket
 import time
+from pathlib import Path
 
 import pytest
 from websockets.sync.client import connect
@@ -15,7 +16,6 @@ from crimpwatch_edge.screen.settings import PASSWORD_VARIABLE, ScreenSettings
 from crimpwatch_shared import faults
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.features import FEATURES, ZONES
-from crimpwatch_shared.verdict import Reason
 from tests.station import PATIENCE_S, Station
 
 RIGHT = {"Authorization": "Bearer secret"}
@@ -128,6 +128,7 @@ def test_a_bad_request_is_told_its_cause(station, path, body, cause):
     status, text = ask(station, path, body, RIGHT)
     assert status == 400
     assert cause in json.loads(text)["error"]
+    assert "crimpwatch-edge:" not in text
 
 
 def test_a_stuck_screen_holds_up_nothing_and_skips_to_the_newest(station):
@@ -149,6 +150,11 @@ def test_everything_has_its_chinese():
     texts += re.findall(r"data-t>([^<]+)<", (STATIC / "index.html").read_text("utf-8"))
     assert len(texts) > 50
     assert set(texts) <= chinese["TEXTS"]
-    assert FEATURES.keys() <= chinese["FEATURES"]
+    assert FEATURES.keys() == chinese["FEATURES"]
     assert ZONES.keys() == chinese["ZONES"]
-    assert {fault.code for fault in vars(faults).values() if isinstance(fault, Reason)} <= chinese["REASONS"]
+    packages = Path(faults.__file__).parent, STATIC.parents[1]
+    sources = "".join(path.read_text("utf-8") for package in packages for path in package.rglob("*.py"))
+    codes = set(re.findall(r'Reason\(\s*"(\w+)"', sources))
+    assert {"shape", "model_misfit", "clipped", "no_stroke"} <= codes <= chinese["REASONS"]
+    holds = set(re.findall(r'holds\.(?:set|latch)\("(\w+)"', sources))
+    assert {"reject", "hang"} <= holds <= chinese["HOLDS"]

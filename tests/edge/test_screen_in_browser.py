@@ -7,12 +7,16 @@ import re
 import signal
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+from crimpwatch_edge.agent import HANG_S
 from crimpwatch_edge.journal import JournalReader
+from crimpwatch_shared import reasons
+from crimpwatch_shared.verdict import Origin, Outcome, Reason, Verdict, verdict_message
 from tests.station import BIN, CHROMIUM, PATIENCE_S, Station, chromium
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
@@ -170,6 +174,65 @@ def test_a_screen_that_has_lost_the_agent_stops_saying_ok(page, tmp_path):
         restarted.process.terminate()
         assert restarted.process.wait(PATIENCE_S) == 0
         expect(word).to_have_text("OFFLINE")
+
+
+def test_a_hang_is_acknowledged_on_the_screen(page, tmp_path):
+    with Station(tmp_path, pins=True) as station:
+        page.goto(station.url)
+        expect(page.locator("#word")).to_have_text("TEACH")
+        station.process.send_signal(signal.SIGSTOP)
+        time.sleep(HANG_S + 0.2)
+        station.process.send_signal(signal.SIGCONT)
+        expect(page.locator("#reasons")).to_contain_text("stalled")
+        tap(page, "Acknowledge")
+        expect(page.locator("#word")).to_have_text("TEACH")
+
+
+IN_CHINESE = """async messages => {
+    const words = await import("./words.js");
+    words.setLanguage("zh");
+    return messages.map(words.reasons);
+}"""
+
+
+def test_each_of_the_judges_reasons_has_its_own_chinese(page, tmp_path):
+    def message(model, *found):
+        verdict, origin = Verdict(Outcome.NOK, "no_wire", 1, found), Origin("press", "j", model=model)
+        return verdict_message(verdict, origin, seq=1, time=0, clock_synced=True, latency_ms=0)
+
+    shape = Reason("shape", "of the curve")
+    messages = [
+        message(None, shape),
+        message("hash", shape, reasons.of_nothing_known()),
+        message("hash", Reason("above", "with no percent", "peak"), reasons.of_defect("no_wire")),
+        message(None, Reason("below", "with no percent", "peak"), Reason("below", "with one", "peak", 6.1)),
+        message("hash", reasons.of_refusal("a cause"), reasons.of_misfit(["peak force"])),
+    ]
+    with Station(tmp_path) as station:
+        page.goto(station.url)
+        alone, *others = page.evaluate(IN_CHINESE, messages)
+    lines = [line for each in others for line in each]
+    assert alone == lines[:1] and "形状" in lines[0] and "已知缺陷" in lines[1]
+    assert len(set(lines)) == 8 and not re.search("[a-z]", "".join(lines))
+
+
+def test_a_range_loses_its_labels_only_after_a_second_tap(page, tmp_path):
+    with Station(tmp_path) as station:
+        station.command(action="label", seqs=[station.crimp()["seq"]], label="bent")
+        page.goto(f"{station.url}#history")
+        label = page.locator("#rows td").last
+        expect(label).to_have_text("bent")
+        tap(page, "Label a range")
+        tap(page, "Save")
+        expect(page.locator("dialog")).to_have_count(2)
+        tap(page, "Cancel")
+        expect(page.locator("dialog .problem")).to_contain_text("Choose a class")
+        with JournalReader(station.state) as reader:
+            assert reader.labels() == ["bent"]
+        tap(page, "Save")
+        expect(page.locator("dialog")).to_have_count(2)
+        finish(page, "Remove the labels")
+        expect(label).to_have_text("")
 
 
 def test_names_stay_text(page, tmp_path):

@@ -185,4 +185,4 @@ class Export(Guarded):
         if await export.wait() != 0:
             if sent:
                 raise StreamClosedError  # a broken download, so that half a file never passes for a whole one
-            raise InputError(said.removeprefix("Error: "))
+            raise InputError(said.removeprefix("crimpwatch-edge: "))

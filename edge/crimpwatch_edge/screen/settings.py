@@ -15,7 +15,7 @@ LANGUAGES = ("auto", "en", "zh")
 @dataclass(frozen=True)
 class ScreenSettings:
     listen: str | None = None
-    """HOST:PORT, or a PORT on loopback. None serves no screen."""
+    """HOST:PORT, or a PORT on loopback. Unset, no screen is served."""
     password_file: Path | None = None
     """Holds the password that every change then needs. Required off loopback."""
     hosts: tuple[str, ...] = ()

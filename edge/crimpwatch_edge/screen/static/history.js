@@ -130,6 +130,14 @@ async function askLabel({ title, body, fields = [], value = "", whichOf }) {
   if (done) await Promise.all([search(), readNames()]).catch(report);
 }
 
+const askRemoval = (count) =>
+  ask({
+    title: t("Remove the labels"),
+    body: [t("Crimps that lose their label: up to {}", number(count))],
+    verb: t("Remove the labels"),
+    act: () => {},
+  });
+
 $("label-one").onclick = () => {
   const { message, label } = chosen;
   askLabel({
@@ -148,13 +156,15 @@ $("label-range").onclick = () => {
       { title: t("From No."), name: "first", ...end },
       { title: t("To No."), name: "last", ...end },
     ],
-    whichOf: async ({ first, last }) => {
+    whichOf: async ({ first, last, label }) => {
       const { seqs } = await read("range", {
         ...filters(),
         first_seq: Math.min(first, last),
         last_seq: Math.max(first, last),
       });
       if (!seqs.length) throw new Error(t("No crimp matches."));
+      // The class is empty at first, so one hasty tap would undo a shift's inspections.
+      if (!label.trim() && !(await askRemoval(seqs.length))) throw new Error(t("Choose a class."));
       return seqs;
     },
   });

@@ -19,7 +19,7 @@ const SIGNS = {
   lost: "M50 10V62M50 90v.1",
 };
 const REJECTS = ["nok", "undecided"];
-const NOT_FOR_ACKNOWLEDGING = ["unconfirmed", "teach_refused", "starting", "hang"];
+const NOT_FOR_ACKNOWLEDGING = ["unconfirmed", "teach_refused", "starting"];
 
 /** What the banner says. `ok` comes last: only when nothing else is the matter. */
 function banner({ lost, status, crimp, countsAtCrimp }) {

@@ -61,7 +61,10 @@ export function defectName(name) {
 /** A verdict's reasons: the agent's own words, or Chinese built from the codes. */
 export function reasons(message) {
   return message.findings.map(({ code, feature, percent }, i) => {
-    const pattern = translated(zh.REASONS, code);
+    // A model's last word on a reject is the defect that it resembles, or else `shape` for none that it knows.
+    const likeNothing = code === "shape" && message.model && i === message.findings.length - 1;
+    const unmeasured = feature && percent == null;
+    const pattern = translated(zh.REASONS, likeNothing ? "like_nothing" : unmeasured ? `far_${code}` : code);
     const parts = {
       feature: translated(zh.FEATURES, feature),
       percent: percent == null ? null : Math.abs(percent).toFixed(1),

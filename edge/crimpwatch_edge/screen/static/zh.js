@@ -95,6 +95,9 @@ export const TEXTS = {
   "True class (empty removes the label)": "实际类别（留空则清除标注）",
   "Crimps changed: {}": "已更新 {} 条记录",
   "Only crimps that match the filters are labelled.": "仅标注符合筛选条件的记录。",
+  "Remove the labels": "清除标注",
+  "Crimps that lose their label: up to {}": "最多 {} 条记录的标注将被清除",
+  "Choose a class.": "请选择类别。",
   "From No.": "起始编号",
   "To No.": "结束编号",
   "Curves and labels, to train on": "曲线和标注（用于训练）",
@@ -118,14 +121,17 @@ export const TEXTS = {
   "An export is running. Try again when it has finished.": "正在导出，请稍后再试。"
 };
 
-/** By the code of a finding. */
+/** By the code of a finding. `like_nothing` and `far_` are forms of a code that words.js tells apart. */
 export const REASONS = {
   "above": "{feature}比基准高 {percent}%",
   "below": "{feature}比基准低 {percent}%",
   "shape": "曲线形状与基准不符，请检查端子、剥线长度和导线位置",
+  "far_above": "{feature}明显高于基准",
+  "far_below": "{feature}明显低于基准",
+  "like_nothing": "与基准不符，也不像任何已知缺陷，请检查工件并标注",
   "like_defect": "与标注为“{defect}”的压接相似，请据此检查工件",
   "teach_refused": "学习未通过，请重新学习",
-  "model_misfit": "曲线与模型不匹配，请加载本作业的模型",
+  "model_misfit": "曲线与模型不匹配，请用合格样件重新学习，或加载适用于该导线和端子的模型",
   "non_finite": "部分采样值无效，请检查传感器和采集卡",
   "clipped": "曲线顶部被削平，请降低增益或加大量程",
   "cut_off": "曲线不完整，缺少开头或结尾",
@@ -148,7 +154,7 @@ export const HOLDS = {
   "unconfirmed": "学习结果尚未确认",
   "teach_refused": "学习未通过，请重新学习",
   "starting": "正在启动",
-  "hang": "监控程序停止响应"
+  "hang": "监控程序出现停顿，请检查工件后复位"
 };
 
 /** By the name of a zone. */
