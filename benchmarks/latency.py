@@ -17,6 +17,7 @@ from tests.mosquitto import Mosquitto, Subscriber, wait_until
 RATES_HZ = (50_000, 100_000)
 PERIOD_MS = 330
 END_SHARE = 0.05
+EARLIER_STROKES = 3
 
 
 def stream(strokes: list, rate_hz: int) -> tuple[np.ndarray, np.ndarray]:
@@ -56,17 +57,20 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         model, good = live.real_crimps(Path(folder))
         for rate_hz in RATES_HZ:
-            for goal, delays in delays_ms(
-                Path(folder), model, list(islice(cycle(good), count)), rate_hz
-            ).items():
-                figures = (f"{ms:.1f} ms" for ms in (*np.percentile(delays[1:], [50, 99, 100]), delays[0]))
+            new = delays_ms(Path(folder), model, good[-EARLIER_STROKES:], rate_hz)
+            restarted = delays_ms(Path(folder), model, list(islice(cycle(good), count)), rate_hz)
+            for goal, delays in restarted.items():
+                times = *np.percentile(delays, [50, 99, 100]), delays[0], new[goal][0]
+                figures = (f"{ms:.1f} ms" for ms in times)
                 lines.append([f"{rate_hz // 1000} kS/s", goal, *figures])
-    header = ["sample rate", "from the stroke's end to the", "median", "p99", "worst", "first stroke"]
+    header = ["sample rate", "from the stroke's end to the", "median", "p99", "worst"]
+    header += ["first after a restart", "a new station's first"]
     markdown = table(header, lines) + (
         f"\n\n{count} good crimps of Song and Kim's wire-24awg.csv, played by the clock at three a second "
         f"into the agent's process in {live.BATCH}-sample batches, and judged by a model. A stroke ends at "
         f"its last sample above {END_SHARE:.0%} of its peak, so the batching and the trigger's wait are "
-        "included. The first stroke after a start is given apart: the trigger knows no usual stroke yet, "
+        f"included. The station had made {EARLIER_STROKES} crimps before, and was restarted. Its very first "
+        "stroke, ordinarily a teach crimp, is given apart: the trigger knows no usual stroke yet, "
         "and waits for further humps as it does after any odd one. The pin is gpiozero's mock. The "
         "subscriber's time includes the journal's sync and Mosquitto on loopback with `set_tcp_nodelay`."
     )

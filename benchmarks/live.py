@@ -40,7 +40,8 @@ def agent(
     folder: Path, rate_hz: int, *flags: object, module: str = "crimpwatch_edge"
 ) -> Iterator[tuple[subprocess.Popen, float]]:
     """Yields the process once it tells systemd that it is ready, and the seconds that took."""
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
+    (folder / "notify").unlink(missing_ok=True)
     (folder / "edge.toml").write_text(CONFIG)
     command = [sys.executable, "-m", module, "run", "--source", "raw:-", "--rate", rate_hz, *flags]
     command += ["--state", folder / "state", "--config", folder / "edge.toml"]

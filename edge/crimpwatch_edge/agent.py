@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from dataclasses import replace
+from dataclasses import asdict, replace
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,7 @@ from crimpwatch_edge.station import Station
 from crimpwatch_edge.status import Hold, Status
 from crimpwatch_shared import faults
 from crimpwatch_shared.finder import LISTEN_S
+from crimpwatch_shared.humps import Outline
 from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.trigger import Trigger
 from crimpwatch_shared.verdict import Outcome, Reason, Verdict
@@ -46,7 +47,8 @@ class Agent:
         self.publisher: Publisher | None = None
         self.stopping = False
         """Set it, from any thread or a signal handler, to end `run`."""
-        self._source, self._trigger = source, Trigger(source.rate_hz)
+        usual = recorder.stored.get("usual_stroke", {}).get(f"{source.rate_hz:g}")
+        self._source, self._trigger = source, Trigger(source.rate_hz, usual and Outline(**usual))
         self._station, self._holds = station, station.holds
         self._outputs, self._recorder, self._desk = outputs, recorder, desk
         self._listeners: list[Callable[[Judged], None]] = []
@@ -258,6 +260,8 @@ class Agent:
     def _save(self, *, running: bool) -> None:
         self._station.save()
         self._recorder.keep({"life": {"running": running, "time": time.time()}})
+        if usual := self._trigger.usual:  # With it, the first stroke after a restart is on time too.
+            self._recorder.keep({"usual_stroke": {f"{self._source.rate_hz:g}": asdict(usual)}})
 
     def _refresh(self) -> None:
         """Other threads read these two, and never the station."""

@@ -113,5 +113,5 @@ class Desk:
                 count = journal.label(command.seqs, command.label).result()
                 if command.label and not count:
                     raise InputError("The journal holds no crimp with such a seq. Check the numbers.")
-                done = f"are labelled {command.label!r}" if command.label else "have lost their label"
-                errand.result = Result(True, f"{count:,} crimps {done}.")
+                done = f"labelled {command.label!r}" if command.label else "that lost their label"
+                errand.result = Result(True, f"Crimps {done}: {count:,}.")

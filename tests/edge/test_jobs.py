@@ -4,6 +4,7 @@ import base64
 import json
 import time
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,7 +16,7 @@ from crimpwatch_edge.outputs import OutputSettings
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.model import Model
 from crimpwatch_shared.verdict import timestamp
-from tests.edge.rig import Rig, model_bytes, patient  # noqa: F401
+from tests.edge.rig import RATE_HZ, Rig, model_bytes, patient  # noqa: F401
 from tests.mosquitto import Mosquitto, Subscriber, wait_until
 
 
@@ -228,3 +229,22 @@ def test_a_rate_that_a_model_cannot_support_is_told_however_the_model_came(tmp_p
 
 def test_a_name_pasted_with_a_no_break_space_is_text():
     assert Command.parse({"action": "job", "job": "A\xa012\xa0"}, via="cli").job == "A\xa012"
+
+
+def test_the_first_stroke_after_a_restart_needs_only_20_ms_of_signal_behind_it(tmp_path):
+    with Rig(tmp_path) as rig:
+        rig.set_up()
+    with Rig(tmp_path) as rig:
+        samples = rig.signal.crimp()
+        end = np.flatnonzero(samples > 0.05 * samples.max())[-1]
+        rig.send(rig.signal.rest())
+        assert rig.judge(samples[: end + RATE_HZ // 50])["verdict"] == "ok"
+
+
+@pytest.mark.parametrize("gain", [0.05, 20])
+def test_strokes_are_still_found_if_the_gain_was_changed_during_a_stop(tmp_path, gain):
+    with Rig(tmp_path) as rig:
+        rig.set_up()
+    with Rig(tmp_path) as rig:
+        rig.command("teach")
+        assert rig.teach_in(gain) == ["teach"] * 5
