@@ -32,6 +32,12 @@ def test_defects_that_show_are_caught(scorecard):
     assert "told from chance" not in " ".join(scorecard.conclusions)
 
 
+def test_crimps_that_are_given_twice_are_pointed_out(scorecard):
+    twice = replace(table().take(np.tile(np.arange(100), 2)), groups=np.arange(200) // 100)
+    assert "exact copy in their training data: 195." in " ".join(evaluate(twice, QUICK, folds=2).notes)
+    assert "copy" not in " ".join(scorecard.notes)
+
+
 def test_the_figures_are_scikit_learns(scorecard):
     bad, rejected = table().labels[scorecard.places] != "ok", scorecard.outcomes != "ok"
     found = json.loads(json.dumps(scorecard.as_dict(), allow_nan=False))

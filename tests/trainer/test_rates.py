@@ -50,7 +50,8 @@ def test_f1_is_scikit_learns():
 
 
 @pytest.mark.parametrize(
-    ("share", "text"), [(0, "0%"), (1, "100%"), (0.123, "12.3%"), (0.002, "0.20%"), (0.99999, "99.9990%")]
+    ("share", "text"),
+    [(0, "0%"), (1, "100%"), (0.123, "12.3%"), (0.002, "0.20%"), (0.99999, "99.9990%"), (3e-14, "0%")],
 )
 def test_a_rare_mistake_never_reads_as_none(share, text):
     assert percent(share).rstrip("%0") == text.rstrip("%0")

@@ -101,6 +101,18 @@ def test_after_a_long_plain_start_only_utf_8_is_read(tmp_path, monkeypatch):
         read(save(tmp_path / "a.csv", with_cell(40, 200, "beschädigt"), "cp1252"))
 
 
+@pytest.mark.parametrize("space", [" ", "\xa0", "'"])
+def test_thousands_may_be_set_apart_by_spaces(tmp_path, either_way, space):
+    counts = (CURVES * 5000).round()
+    table = [[f"{value:,.0f}".replace(",", space) for value in row] for row in counts]
+    crimps = read_crimps(save(tmp_path / "a.csv", [NAMES, *table], delimiter=";"))
+    np.testing.assert_array_equal(samples(crimps), counts)
+
+
+def test_a_label_that_is_also_the_group_is_still_the_label(tmp_path):
+    assert_all_read(read_crimps(save(tmp_path / "a.csv", rows()), DataOptions(group="label")))
+
+
 def test_a_structured_array_may_hold_a_curve_in_one_field(tmp_path):
     array = np.zeros(len(CURVES), [("label", "U20"), ("force", float, len(NAMES))])
     array["label"], array["force"] = LABELS, CURVES

@@ -46,6 +46,7 @@ def test_in_a_browser_it_shows_every_part_keeps_text_as_text_and_loads_nothing(k
         text, headings = page.inner_text("body"), page.locator("h2").all_inner_texts()
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert page.locator("#planted").count() == 0
+        assert "<wbr>" not in text
 
     assert (asked, complaints) == ([path.as_uri()], [])
     assert text.count(MARKUP) >= 3

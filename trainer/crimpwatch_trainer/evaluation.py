@@ -24,6 +24,8 @@ SUMMARY_FOLDS = 3
 SUMMARY_CRIMPS = 6_000
 """Of more crimps than this, the summary takes a sample."""
 _SUMMARY_SETUPS = 10
+_FEWEST_COLUMNS_OF_A_COPY = 8
+"""Shorter rows may well be equal by chance."""
 _CLUSTER_WAIT_S = 15
 
 Progress = Callable[[str, int, int], None]
@@ -199,6 +201,11 @@ def _scorecard(
             f"Presumed good, on a monitor's word alone: {presumed:,}. "
             "Whatever that monitor let through counts here as good."
         )
+    if copies := _copies(crimps, results):
+        notes.append(
+            f"Held-out crimps with an exact copy in their training data: {copies:,}. "
+            "That flatters the figures: check that no file is given twice, and that exports do not overlap."
+        )
     if untaught:
         notes.append(f"Not scored, as their set-up has under {TEACH_CRIMPS} good crimps: {untaught:,}.")
     if refused := frozenset().union(*(result.refused for result in results)):
@@ -216,6 +223,15 @@ def _scorecard(
         notes=tuple(notes),
         **{name: column[scored] for name, column in columns.items()},
     )
+
+
+def _copies(crimps: Crimps, results: list[_Judged]) -> int:
+    """How many held-out crimps stand again outside their fold."""
+    if crimps.columns is not None and len(crimps.columns) < _FEWEST_COLUMNS_OF_A_COPY:
+        return 0
+    values = (row.samples if crimps.columns is None else row for row in crimps.rows)
+    marks = np.array([hash(value.tobytes()) for value in values])
+    return sum(int(np.isin(marks[one.places], np.delete(marks, one.places)).sum()) for one in results)
 
 
 @contextmanager

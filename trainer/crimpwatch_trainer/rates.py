@@ -7,6 +7,8 @@ import numpy as np
 from scipy.special import betaincinv, stdtrit
 
 CONFIDENCE = 0.95
+_NEGLIGIBLE = 1e-8
+"""No count of crimps gives a smaller share; only the end of a very wide interval does."""
 
 
 @dataclass(frozen=True)
@@ -62,5 +64,5 @@ class Rate:
 def percent(share: float) -> str:
     """With enough decimals that a rare error never reads as none."""
     gap = min(share, 1 - share)
-    decimals = 0 if gap <= 0 else max(1, int(-np.floor(np.log10(gap))) - 1)
+    decimals = 0 if gap < _NEGLIGIBLE else max(1, int(-np.floor(np.log10(gap))) - 1)
     return f"{share:.{decimals}%}"

@@ -31,7 +31,7 @@ _NUMBER_LIKE = re.compile(r'[\s"+\-\u2212]*[.,]?\d[\d \xa0\u202f.,eE+\-"]*')
 
 def read_delimited(path: Path) -> Sheet:
     source = str(path)
-    with path.open("rb", buffering=_ENCODING_BYTES) as file:
+    with io.BufferedReader(io.FileIO(path), _ENCODING_BYTES) as file:
         encoding = _encoding(file.peek())
         try:
             text = _Text(source, io.TextIOWrapper(file, encoding))

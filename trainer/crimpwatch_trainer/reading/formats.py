@@ -93,7 +93,7 @@ def _read_array(path: Path) -> Sheet:
         ) from error
     if array.dtype.names and array.ndim == 1 and all(array[name].ndim <= 2 for name in array.dtype.names):
         limits.check_shape(source, len(array), sum(array[name][:1].size for name in array.dtype.names))
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for name in array.dtype.names:
             columns |= {name: array[name]} if array[name].ndim == 1 else _sample_columns(name, array[name])
         return _from_columns(source, "NumPy array", columns)

@@ -30,8 +30,9 @@ def gather(source: str, format: str, rows: Iterable[Numbered], rest: Iterable[Ba
     head = _head(source, rows)
     layout = find_layout([row for _, row in head])
     if layout is None:
-        if not head:
-            raise NoNumbersError(f"{source}: the file is empty. Export the crimps again.")
+        if len(head) < 2:
+            cause = "holds no rows of numbers" if head else "is empty"
+            raise NoNumbersError(f"{source}: the file {cause}. Export the crimps again.")
         raise NoNumbersError(
             f"{source}: the file holds no rows of numbers; row {head[-1][0]} has {listed(head[-1][1][:3])}. "
             "Save one plain number a cell, without a unit."

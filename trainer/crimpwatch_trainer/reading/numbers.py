@@ -12,6 +12,8 @@ from crimpwatch_trainer.reading.words import quoted
 
 _NUMBER = re.compile(r"\s*[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+\u2212]?\d+)?\s*")
 _GROUPED = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
+_SPACED = re.compile(r"\s*[-+\u2212]?[1-9]\d{0,2}([ '\xa0\u202f]\d{3})+([.,]\d+)?\s*")
+"""Thousands set apart by a space or an apostrophe, neither of which can be a decimal mark."""
 _HUNDREDS = re.compile(r"\s*[-+]?[1-9]\d\d\s*")
 # The typographic and the wide minus, and the sign that some scopes write for a sample out of range.
 _SIGNS: dict[str, str | int | None] = {"\u2212": "-", "\uff0d": "-", "\u221e": "inf"}
@@ -94,6 +96,8 @@ class Parser:
         return np.fromiter(map(float, cells if all(cells) else [cell or "nan" for cell in cells]), float)
 
     def _one(self, cell: str) -> tuple[float, str]:
+        if _SPACED.fullmatch(cell):
+            cell = re.sub(r"[\s']", "", cell)
         # A cell typed with the other mark is a number too, unless that mark may separate thousands.
         mark = self.mark if _GROUPED.fullmatch(cell) or not is_number(cell) else ".,"["," in cell]
         if "_" not in cell:

@@ -67,8 +67,8 @@ def read_part(
     if roles.is_table and not wants_table and purpose is not Purpose.INSPECT:
         model = " (a model must have been trained with it too)" if purpose is Purpose.JUDGE else ""
         raise InputError(
-            f"{path}: the {len(roles.values)} columns of numbers do not make a curve. If they are features, "
-            f"add --table{model}; if they are channels of a recording, add --channel NAME."
+            f"{path}: the numbers of a row ({len(roles.values):,}) do not make a curve. If they are "
+            f"features, add --table{model}; if they are channels of a recording, add --channel NAME."
         )
     part = _from_rows(sheet, roles, purpose)
     return part if features is None else replace(part, features=tuple(features))  # as the model spells them

@@ -89,8 +89,12 @@ def find_roles(sheet: Sheet, options: DataOptions, purpose: Purpose, features: S
     taken = [*ignored, *wanted, setup, group, label_source, simulated]
     if options.label is not None:
         label: int | None = sheet.find(options.label, "--label")
-    elif (label := named_label(sheet, taken)) is None:
-        label = _unnamed_label(sheet, [c for c in sheet.used if c not in set(taken)], options, purpose)
+    else:
+        label = named_label(sheet, taken)
+        if label is None:  # it may be the group too, and without it every defect would be taken as good
+            label = named_label(sheet, [*ignored, *wanted])
+        if label is None:
+            label = _unnamed_label(sheet, [c for c in sheet.used if c not in set(taken)], options, purpose)
 
     spoken_for = {*taken, label}
     free = [column for column in sheet.used if column not in spoken_for]

@@ -69,6 +69,7 @@ def sweep(models: Sequence[FoldModel]) -> str:
         axes.plot(list(model.sweep), list(model.sweep.values()), "o-", color=_GOOD, alpha=0.7, markersize=3)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_ylim(top=min(axes.get_ylim()[1], 1.002))
     return _uri(figure)
 
 
