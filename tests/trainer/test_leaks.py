@@ -18,6 +18,8 @@ LEAKS = {
     "shuffled counter": RANDOM.permutation(COUNT),
     "seconds": 1.8e9 + np.cumsum(RANDOM.uniform(0.9, 1.3, COUNT)),
     "newest first": np.arange(COUNT, 0, -1) / 86400 + 46000,
+    "a spreadsheet's dates, with pauses": 46000 + np.cumsum(np.resize([1, 3, 20, 400], COUNT)) / 86400,
+    "seconds, with pauses": 1.8e9 + np.cumsum(np.resize([1.1, 3, 20, 400], COUNT)),
     "time stamp": [f"2027-01-02 08:15:{second:02}" for second in range(COUNT)],
     "verdict in words": np.where(CAUGHT, "NG", "OK"),
     "verdict in other words": np.where(CAUGHT, "rot", "grün"),

@@ -24,6 +24,8 @@ _VERDICT_NAME = re.compile(
     r"monitor|verdict|result|status|judg|decision|predict|reject|alarm|label|class|defect|\b(cfm|cfa|n?ok|ng|pass|fail)\b"
 )
 _STAMP = re.compile(r"\d:\d\d|\d{4}[-/.]\d\d?[-/.]\d|\d[-/.]\d\d?[-/.]\d{4}")
+_DATES = ((36_500, 73_000), (9.4e8, 4.1e9))
+"""This century, in a spreadsheet's days and in seconds since 1970."""
 _COUNTER, _VERDICT = "counter or a time stamp", "verdict"
 
 
@@ -99,7 +101,8 @@ def _counts(values: np.ndarray, *, named: bool) -> bool:
     if max(np.mean(steps > 0), np.mean(steps < 0)) >= 0.95:
         # A table may also be sorted by a true feature, whose steps are then of every size.
         usual = np.median(steps)
-        return named or whole or bool(np.mean(np.abs(steps - usual) < 0.5 * abs(usual)) > 0.6)
+        dated = any(low < distinct[0] and distinct[-1] < high for low, high in _DATES)
+        return named or whole or dated or bool(np.mean(np.abs(steps - usual) < 0.5 * abs(usual)) > 0.6)
     # In shuffled rows: a measurement so dense that its values are neighbours would also repeat them.
     gaps = np.diff(distinct)
     unique = len(distinct) >= 0.95 * len(values)
