@@ -11,8 +11,6 @@ import numpy as np
 DISTANCE = "distance_from_reference"
 ODDS = "defect_odds"
 
-# Gross defects lie hundreds of spreads out. Beyond this distance only their direction is passed on.
-_NEAR = 1.5
 _FAR = 1e6
 # Between set-ups of one job, a feature moves by a few of its spreads, or by a few percent if it is steady.
 _SETUP_SHARE = 0.02
@@ -65,13 +63,14 @@ class Whitening:
     matrix: np.ndarray
 
     def place(self, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The Mahalanobis distance (about 1 for good crimps), and the coordinates, drawn in if it is large.
+        """The Mahalanobis distance (about 1 for good crimps), and the coordinates.
 
-        The last coordinate is the distance's logarithm.
+        Gross defects lie hundreds of spreads out, so beyond 1 only the direction is kept. The last
+        coordinate is the distance's logarithm.
         """
         white = gaps @ self.matrix
         distance = np.sqrt(np.vecdot(white, white) / white.shape[-1])[..., None]
-        place = np.concatenate((white / np.maximum(distance / _NEAR, 1), np.log(distance + 0.1)), axis=-1)
+        place = np.concatenate((white / np.maximum(distance, 1), np.log(distance + 0.1)), axis=-1)
         return distance, place
 
 

@@ -10,6 +10,8 @@ from crimpwatch_shared.errors import InputError
 DEFAULT_FALSE_REJECT_RATE = 0.002
 LOWEST_RATE, HIGHEST_RATE = 1e-6, 0.5
 
+_CLEAR_VOTE = 0.8
+
 
 def checked_rate(rate: float) -> float:
     if not LOWEST_RATE <= rate <= HIGHEST_RATE:
@@ -38,9 +40,10 @@ class Limits:
 def settled_vote(share: Any, odds: Any) -> Any:
     """The share of the vote for defects, with the network's odds to settle ties; from 0 to 1.
 
-    A small budget puts the limit among the unanimous votes, which the share alone cannot rank.
+    A small budget puts the limit among votes that are all but unanimous. There, one tree more or less is
+    chance, and the odds alone rank the crimps.
     """
-    return 0.9 * share + 0.05 * (1 + odds / (abs(odds) + 4))
+    return np.minimum(share, _CLEAR_VOTE) + (1 - _CLEAR_VOTE) * (1 + odds / (abs(odds) + 4)) / 2
 
 
 def score(measure: float, limit: float) -> float:

@@ -85,7 +85,7 @@ class Model:
         candidates, place = candidates_of(seen, self.contents)
         shares = self._vote(candidates.take(self._selected)[None])[0]
         knows_defects = self.contents.inputs.network is not None
-        vote = settled_vote(1 - shares.item(self._good), candidates.item(-1)) if knows_defects else 0.0
+        vote = float(settled_vote(1 - shares.item(self._good), candidates.item(-1))) if knows_defects else 0.0
         return Opinion(vote, candidates.item(self._distance), shares, place)
 
     def defect(self, opinion: Opinion) -> str:

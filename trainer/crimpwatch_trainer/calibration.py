@@ -31,7 +31,7 @@ def calibrate(
     # Three in n is the most that n crimps without a reject can vouch for, at 95% confidence.
     supported = max(3 / crimps, *(seen for seen, each in zip(rejected, rates, strict=True) if seen > each), 0)
     vote_line, distance_line, stray_line = np.minimum.accumulate(
-        [vote_limits, distance_limits, stray_limits], 1
+        np.array([vote_limits, distance_limits, stray_limits]), 1
     )
     return Calibration(rates, vote_line, distance_line, stray_line, float(supported))
 

@@ -10,15 +10,15 @@ from sklearn.neural_network import MLPClassifier
 from crimpwatch_shared.inputs import Inputs, Kinds, Network, Whitening
 from crimpwatch_trainer.lessons import Lessons
 
-_MOST_DIRECTIONS = 64
+_MOST_DIRECTIONS, _MOST_WEIGHTS = 64, 16_000
 # Features are near copies of each other, and a defect shows in their small differences; but the very
 # smallest are rounding. With few crimps, more of them are chance.
-_LEAST_VARIANCE = 0.005
+_LEAST_VARIANCE = 0.003
 
 _HIDDEN = 64
 _BATCH = 256
 _DECAY = 0.005
-_STAGES = ((0.01, 0.7), (0.002, 0.3))
+_STAGES = ((0.01, 0.5), (0.003, 0.3), (0.0005, 0.2))
 """Learning rates, and the share of the steps taken at each."""
 # Rare defects are drawn more often, or the network would learn to pass everything.
 _LEAST_BAD_SHARE = 0.25
@@ -81,7 +81,9 @@ def fit_kinds(rows: Lessons, whitening: Whitening, seed: int) -> Kinds:
 def _whitening(gaps: np.ndarray, crimps: int) -> Whitening:
     _, sizes, directions = np.linalg.svd(gaps / np.sqrt(len(gaps)), full_matrices=False)
     floor = max(_LEAST_VARIANCE, (gaps.shape[1] / crimps) ** 2 / 2)
-    matrix = (directions.T / np.sqrt(sizes**2 + floor))[:, :_MOST_DIRECTIONS]
+    matrix = (directions.T / np.sqrt(sizes**2 + floor))[
+        :, : np.clip(_MOST_WEIGHTS // gaps.shape[1], 4, _MOST_DIRECTIONS)
+    ]
     return Whitening((matrix / max(np.sqrt(np.square(gaps @ matrix).mean()), 1e-6)).astype(np.float32))
 
 

@@ -64,11 +64,14 @@ def scaling(replay: Replay, source: str) -> Scaling:
     return Scaling(level, np.where(spread > 0, spread, 1.0), varying, steady, powers)
 
 
-def lessons(replay: Replay, scale: Scaling, most_rows: int, folds: int, seed: int) -> Lessons:
+def lessons(replay: Replay, scale: Scaling, most_crimps: int, rows: int, folds: int, seed: int) -> Lessons:
     random = np.random.default_rng(seed)
     names, classes = np.unique(replay.labels.astype(str), return_inverse=True)
-    places = fair_sample(classes, most_rows // 2, random)
-    count = min(_MOST_COPIES, most_rows // len(places))
+    # The limits rest on the good crimps, so they keep half of a sample however many defects there are.
+    places = np.flatnonzero(~replay.good)
+    places = places[fair_sample(classes[places], most_crimps // 2, random)] if len(places) else places
+    places = np.union1d(places, random.permutation(np.flatnonzero(replay.good))[: most_crimps - len(places)])
+    count = int(np.clip(rows // len(places), 2, _MOST_COPIES))
     gaps = [scale.gaps(replay.features[places], replay.references[places])]
     for _ in range(count - 1):
         gaps.append(

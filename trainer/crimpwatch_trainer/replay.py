@@ -20,9 +20,10 @@ LEAST_GOOD = 20
 UNLABELLED_GOOD = "ok"
 
 _TEACH_INS_A_SETUP = 200
+_OWN_TEACH_IN_SHARE = 0.25
 _STORED_REFERENCE_CRIMPS = 500
-# As a share of the peak, in the mean over a stroke's width: 0.2% a sample, at 64 samples to the width.
-_NOISE = 0.00025
+# As a share of the peak, in the mean over a stroke's width.
+_NOISE = 0.001
 _NOISE_SAMPLES = 400
 
 
@@ -40,7 +41,7 @@ class Replay:
     setups: np.ndarray
     runs: np.ndarray
     teach_ins: dict[int, np.ndarray]
-    """For each set-up, the features of references that its other good crimps would have taught."""
+    """For each set-up, the features of its teach-in, then of those that later good crimps would have made."""
     noise: np.ndarray
     """Samples of what a sensor's noise does to the features of a curve of peak 1; none for a table."""
     reference: Reference
@@ -53,11 +54,12 @@ class Replay:
         return self.labels == self.good_label
 
     def other_references(self, places: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """For each of these crimps, a reference taught at some other moment of its set-up."""
+        """For each of these crimps, its set-up's own teach-in, or one taken at some other moment."""
         found = np.empty((len(places), self.features.shape[1]))
         for setup in np.unique(self.setups[places]):
             among = self.setups[places] == setup
-            found[among] = random.choice(self.teach_ins[setup], among.sum())
+            other = random.integers(len(self.teach_ins[setup]), size=among.sum())
+            found[among] = self.teach_ins[setup][other * (random.random(len(other)) > _OWN_TEACH_IN_SHARE)]
         return found
 
     def noisy_features(self, places: np.ndarray, random: np.random.Generator) -> np.ndarray:

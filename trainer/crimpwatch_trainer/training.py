@@ -39,6 +39,7 @@ class TrainSettings:
 
 @dataclass(frozen=True)
 class _Effort:
+    crimps: int
     rows: int
     folds: int
     network_steps: int
@@ -48,8 +49,8 @@ class _Effort:
     trees: int | str
 
 
-_FULL = _Effort(12_000, 5, 400, 100, 3, 50, "sweep")
-_QUICK = _Effort(4_000, 3, 200, 10, 1, 30, 50)
+_FULL = _Effort(24_000, 12_000, 5, 400, 100, 3, 50, "sweep")
+_QUICK = _Effort(4_000, 4_000, 3, 200, 10, 1, 30, 50)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,7 @@ def _train(crimps: Crimps, settings: TrainSettings, progress: Progress) -> Train
     progress("features", 0, 2)
     seen = replay(crimps)
     scaling = lessons.scaling(seen, crimps.source)
-    rows = lessons.lessons(seen, scaling, effort.rows, effort.folds, seed)
+    rows = lessons.lessons(seen, scaling, effort.crimps, effort.rows, effort.folds, seed)
     progress("features", 1, 2)
     tables = derived.candidates_by_fold(rows, effort.network_steps, seed)
     inputs = derived.fit_inputs(rows, np.ones(len(rows.gaps), bool), effort.network_steps, seed)
