@@ -168,7 +168,12 @@ def _cell(value: object) -> object:
 
 def _write(output: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     # Without the byte-order mark, Excel garbles Chinese names.
-    with replacing(output) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(header)
-        writer.writerows(rows)
+    try:
+        with replacing(output) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(header)
+            writer.writerows(rows)
+    except BrokenPipeError:
+        raise  # The reader has had enough, as `head` does.
+    except OSError as error:  # Of a device: `replacing` reports those of a file.
+        raise InputError(f"{output}: cannot be written: {error.strerror}. Choose another place.") from error

@@ -172,7 +172,7 @@ def test_commands_reach_an_agent_in_a_deep_state_directory(tmp_path):
         wait_until(lambda: status(state)["counts"]["ok"] == 2)
         succeeds("load", tmp_path / "m.onnx")
         succeeds("acknowledge")
-        assert succeeds("label", "no_wire", 11, 12).startswith("2 crimps")
+        assert succeeds("label", "no_wire", 11, 12) == "Crimps labelled 'no_wire': 2.\n"
         assert "order=A=1" in succeeds("status")
         assert json.loads(succeeds("status", "--json"))["job"] == "A 12"
         assert "the agent is" in call("doctor", "--state", state).stdout
@@ -238,6 +238,12 @@ def test_a_print_that_cannot_be_written_gets_one_line_and_exit_1(tmp_path):
         )
     assert ended.returncode == 1 and b"Traceback" not in ended.stderr
     assert b"No space left" in ended.stderr.splitlines()[-1]
+
+
+def test_an_export_that_cannot_be_written_gets_one_line(tmp_path):
+    replay(tmp_path, 3)
+    result = call("export", "--verdicts", "--state", tmp_path, "-o", "/dev/full")
+    assert result.exit_code == 2 and "No space left" in result.stderr
 
 
 def test_a_range_to_label_may_not_run_backwards_or_past_the_limit(tmp_path):

@@ -67,6 +67,12 @@ def test_off_loopback_there_must_be_a_password(listen, tmp_path, monkeypatch):
     assert ScreenSettings(listen, file).password() == "secret"
 
 
+def test_a_password_that_no_browser_could_send_is_refused(monkeypatch):
+    monkeypatch.setenv(PASSWORD_VARIABLE, "caf\udce9")
+    with pytest.raises(InputError, match="UTF-8"):
+        ScreenSettings("8080").check()
+
+
 def test_a_port_in_use_is_named(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         settings = ScreenSettings(str(taken.getsockname()[1]))

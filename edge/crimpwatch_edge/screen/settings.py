@@ -37,7 +37,10 @@ class ScreenSettings:
 
     def password(self) -> str | None:
         if self.password_file is None:
-            return os.environ.get(PASSWORD_VARIABLE) or None
+            try:
+                return os.environb.get(PASSWORD_VARIABLE.encode(), b"").decode() or None
+            except UnicodeDecodeError:
+                raise InputError(f"{PASSWORD_VARIABLE} is not UTF-8 text. Set it as UTF-8.") from None
         try:
             password = self.password_file.read_text("utf-8-sig").strip()
         except (OSError, UnicodeDecodeError) as error:
