@@ -9,6 +9,7 @@ import tty
 from collections import deque
 from contextlib import closing
 from enum import IntEnum
+from itertools import count, islice
 from types import SimpleNamespace
 
 import numpy as np
@@ -25,6 +26,8 @@ from crimpwatch_edge.sources import Gap, Outage, open_source
 from crimpwatch_edge.sources.serial import Lines
 from crimpwatch_edge.wiring import assembled
 from crimpwatch_shared.errors import InputError
+from crimpwatch_shared.judge import Judge
+from crimpwatch_shared.trigger import Trigger
 from tests.edge.rig import GOOD, Rig, Signal, model_bytes, patient, rises  # noqa: F401
 from tests.mosquitto import free_port, wait_until
 
@@ -329,3 +332,10 @@ def test_doctor_notices_a_sensor_that_is_slower_than_its_stated_rate(tmp_path, b
     findings = {part: (grade, text) for part, grade, text in examine(Config("mcc118:0", state=tmp_path))}
     done.set()
     assert findings["sensor"][0] == "FAIL" and "not 50000" in findings["sensor"][1]
+
+
+def test_the_simulated_press_makes_a_defect_within_its_first_20_crimps(monkeypatch):
+    monkeypatch.setattr("crimpwatch_edge.sources.sim.time", SimpleNamespace(monotonic=count().__next__))
+    trigger, judge = Trigger(2000), Judge()
+    strokes = (stroke for chunk in open_source("sim", 2000).readings for stroke in trigger.feed(chunk))
+    assert {judge(stroke).outcome for stroke in islice(strokes, 20)} == {"teach", "ok", "nok"}

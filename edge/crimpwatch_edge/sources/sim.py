@@ -7,6 +7,8 @@ from crimpwatch_shared import simulator
 from crimpwatch_shared.errors import InputError
 
 DEFAULT_RATE_HZ = 10_000
+# Someone who tries it should soon see a defect: this press makes its first as crimp 12.
+SEED = 3
 
 
 def connect(address: str, rate_hz: float | None) -> Source:
@@ -18,7 +20,7 @@ def connect(address: str, rate_hz: float | None) -> Source:
 
 def _readings(rate_hz: float) -> Readings:
     start, sent = time.monotonic(), 0
-    for samples in simulator.stream(rate_hz):
+    for samples in simulator.stream(rate_hz, SEED):
         while len(samples):
             due = int((time.monotonic() - start) * rate_hz) - sent
             batch, samples = samples[:due], samples[due:]
