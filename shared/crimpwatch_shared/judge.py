@@ -66,6 +66,7 @@ class Judge:
         self._reference = None
         self._refused: str | None = None
         self._fits = True
+        self._suspicion: Reason | None = None
         self.refusal: Reason | None = None
         """Why nothing is judged until the next teach-in."""
 
@@ -166,8 +167,13 @@ class Judge:
     ) -> Verdict:
         defect = self.model.defect(opinion) if self.model and opinion else UNKNOWN
         # With no teach-in, only a crimp that passes shows that these are the model's crimps at all.
-        if defect == UNKNOWN and not self._fits and (misfit := self._misfit(seen.features, same_gain=True)):
-            return Verdict(Outcome.UNDECIDED, reasons=(misfit,), curve=curve)
+        if not self._fits:
+            if self._suspicion is None and not (
+                self.model and opinion and self.model.has_seen(opinion, defect)
+            ):
+                self._suspicion = self._misfit(seen.features, same_gain=True)
+            if self._suspicion:
+                return Verdict(Outcome.UNDECIDED, reasons=(self._suspicion,), curve=curve)
         found = reasons.of_gaps(seen, self._columns, reference.curves, self._stray_limit(reference))
         if self.model:
             found.append(reasons.of_nothing_known() if defect == UNKNOWN else reasons.of_defect(defect))

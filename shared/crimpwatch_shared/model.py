@@ -96,6 +96,12 @@ class Model:
         best = near[opinion.shares[near].argmax()]
         return self.classes[best] if opinion.shares[best] > (1 - opinion.shares[self._good]) / 4 else UNKNOWN
 
+    def has_seen(self, opinion: Opinion, defect: str) -> bool:
+        """Whether training held this defect, and about as gross as here."""
+        if defect not in self.classes:
+            return False
+        return opinion.distance <= self.contents.kinds.farthest(self.classes.index(defect))
+
     def describe(self) -> dict[str, Any]:
         contents = self.contents
         return {

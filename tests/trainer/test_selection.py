@@ -185,6 +185,7 @@ def test_it_runs_in_threads_joblib_workers_and_forked_processes():
         (20, [0, 1] * 10, None, 0.9, "hold out fewer"),
         (20, [0, 1] * 10, [1] * 20, None, "more groups"),
         (20, [0, 1] * 10, [1] * 20, 0.2, "more groups"),
+        (80, ["ok"] * 72 + ["bad"] * 8, None, 0.99, "5 neighbours"),
         (20, ["ok"] * 20, None, None, "only 1 class"),
         (20, np.linspace(0, 1, 20), None, None, "column of classes"),
         (300, np.arange(300), None, None, "column of classes"),

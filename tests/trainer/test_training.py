@@ -104,6 +104,10 @@ def test_a_teach_in_on_empty_strokes_does_not_fit_the_model(training):
     assert verdicts[-1].reasons[0].code == "model_misfit"
 
 
+def test_without_a_teach_in_a_known_defect_is_named_from_the_first_crimp(training):
+    assert Judge(training.model, teach=False)(Stroke(Press(5).crimp("no_wire"))).defect == "no_wire"
+
+
 def test_the_same_seed_gives_the_same_file_on_any_number_of_cores():
     assert train(table(), replace(QUICK, jobs=1)).model.data == train(table(), QUICK).model.data
 
@@ -151,4 +155,5 @@ def test_a_model_of_one_wire_does_not_judge_another(data):
         assert "undecided" not in judged(own, model)[0]
         assert set(judged(other, model)[0]) == {"teach", "undecided"}
         untaught = judged(other, model, teach=False)[0]
-        assert set(untaught[other.labels == other.good]) == {"undecided"}
+        assert "ok" not in untaught
+        assert (untaught == "undecided").mean() > 0.95

@@ -105,7 +105,7 @@ def replay(crimps: Crimps) -> Replay:
     used = ~np.isnan(strays)
     if (count := int(good[used].sum())) < LEAST_GOOD:
         cure = "Add more" if good.any() else "Add some, or name the good class with --good"
-        problem = f"too few good crimps to train on: {count}, of the {LEAST_GOOD} needed"
+        problem = f"too few good crimps to train on: {count} can be used, and {LEAST_GOOD} are needed"
         raise InputError(" ".join([f"{crimps.source}: {problem}. {cure}.", *notes]))
     stored = Reference.of(latest)
     stored.timed = 0  # the press's strokes are timed in other units than a file's rows

@@ -58,7 +58,7 @@ def split(
             held = turn <= min(np.sort(turn)[wanted - 1], turn.max() - 1)
             asked, known = asked[held], asked[~held]
     asked, known = _sample(asked, classes, balanced), _sample(known, classes, balanced)
-    known = np.sort(_thin(known, classes) if balanced else known)
+    known = np.sort(_thin(known, classes) if balanced and len(known) else known)
 
     if groups is None:
         own = int(holdout is None)

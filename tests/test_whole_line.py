@@ -1,0 +1,65 @@
+"""Real curves from a file to a subscriber, through the commands that users call."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks.unlabelled import song
+from tests.mosquitto import Mosquitto, program, wait_until
+
+TRAINER, AGENT = (Path(sys.executable).with_name(name) for name in ("crimpwatch", "crimpwatch-edge"))
+
+
+def messages(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def replayed(file, rate, state, *flags):
+    with subprocess.Popen([TRAINER, "play", file, "--rate", str(rate)], stdout=subprocess.PIPE) as play:
+        return messages(
+            AGENT, "run", "--source", "raw:-", "--rate", rate, "--state", state, *flags, stdin=play.stdout
+        )
+
+
+@pytest.fixture(scope="module")
+def wire(data, tmp_path_factory):
+    """The file, a model of it, and what `predict` says of it."""
+    file, model = data / "song" / "wire-24awg.csv", tmp_path_factory.mktemp("wire") / "model.onnx"
+    subprocess.run([TRAINER, "train", file, "-o", model], check=True)
+    return file, model, messages(TRAINER, "predict", file, "--model", model, "--json")
+
+
+@pytest.mark.parametrize("rate", [2_000, 10_000, 50_000])
+def test_a_subscriber_gets_the_verdicts_that_predict_gives(wire, rate, tmp_path):
+    file, model, predicted = wire
+    with Mosquitto(tmp_path, "allow_anonymous true\nlog_type subscribe") as broker:
+        listen = [program("mosquitto_sub"), "-h", "127.0.0.1", "-p", str(broker.port), "-q", "1", "-W", "300"]
+        with subprocess.Popen(
+            [*listen, "-t", "crimpwatch/+/verdict", "-C", "199"], stdout=subprocess.PIPE
+        ) as sub:
+            try:
+                wait_until(lambda: "crimpwatch/+/verdict" in broker.log.read_text())
+                flags = "--model", model, "--no-teach", "--broker", broker.url, "--print"
+                printed = replayed(file, rate, tmp_path / "state", *flags)
+                received = [json.loads(line) for line in sub.communicate(timeout=60)[0].splitlines()]
+            finally:
+                sub.kill()
+    assert received == printed
+    assert [message["seq"] for message in received] == list(range(1, 200))
+    assert {message["verdict"] for message in received} == {"ok", "nok"}
+    assert sum(a["verdict"] == b["verdict"] for a, b in zip(received, predicted, strict=True)) >= 196
+
+
+def test_with_no_model_a_real_day_loses_its_bad_crimps_and_few_good_ones(data, tmp_path):
+    verdicts = replayed(data / "song" / "production-day.csv", 10_000, tmp_path, "--print")
+    good = song("production-day", data)[1]
+    rejected = np.array([message["verdict"] in ("nok", "undecided") for message in verdicts])
+    assert len(verdicts) == 1519
+    assert rejected[~good].all()
+    assert rejected[good].sum() <= 7
