@@ -12,7 +12,6 @@ DISTANCE = "distance_from_reference"
 ODDS = "defect_odds"
 
 _FAR = 1e6
-_GROSSER = 1.5
 # Between set-ups of one job, a feature moves by a few of its spreads, or by a few percent if it is steady.
 _SETUP_SHARE = 0.02
 _MISFIT, _MISFIT_FEATURES = 2.2, 0.15
@@ -109,13 +108,14 @@ class Kinds:
     """In whitened coordinates, several for each class."""
     classes: np.ndarray
     reaches: np.ndarray
+    extents: np.ndarray
+    """For each class, how large each gap may be."""
 
     def near(self, place: np.ndarray) -> np.ndarray:
         """The numbers of the classes that have a centre within reach; some may repeat."""
         apart = self.centres.reshape(-1, len(place)) - place
         return self.classes[np.vecdot(apart, apart) <= np.square(self.reaches)]
 
-    def farthest(self, number: int) -> float:
-        """About how far from the reference a class's grossest crimps lie."""
-        own = self.classes == number
-        return _GROSSER * float(np.exp(self.centres[own, -1].max())) if own.any() else 0.0
+    def spans(self, number: int, gaps: np.ndarray) -> bool:
+        """Whether a class's crimps in training strayed about as far as this one, in every feature."""
+        return bool((np.abs(gaps) <= self.extents[number]).all())

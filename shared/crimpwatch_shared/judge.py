@@ -21,7 +21,6 @@ SNAPSHOT_FORMAT = 1
 
 _CLEARLY_GOOD_SCORE = 0.25
 _LEAST_REJECT_SCORE = 0.5001  # stays above a half when a message rounds it
-_OTHER_FORCE = 1.4
 _OTHER_TEACH_IN_SPREADS = 5
 _TAUGHT = Notice("taught", f"The reference was learnt from {TEACH_CRIMPS} crimps.")
 _WORN = Notice(
@@ -167,11 +166,8 @@ class Judge:
     ) -> Verdict:
         defect = self.model.defect(opinion) if self.model and opinion else UNKNOWN
         # With no teach-in, only a crimp that passes shows that these are the model's crimps at all.
-        if not self._fits:
-            if self._suspicion is None and not (
-                self.model and opinion and self.model.has_seen(opinion, defect)
-            ):
-                self._suspicion = self._misfit(seen.features, same_gain=True)
+        if not self._fits and opinion:
+            self._suspicion = self._suspicion or self._suspect(seen, opinion, defect)
             if self._suspicion:
                 return Verdict(Outcome.UNDECIDED, reasons=(self._suspicion,), curve=curve)
         found = reasons.of_gaps(seen, self._columns, reference.curves, self._stray_limit(reference))
@@ -201,22 +197,22 @@ class Judge:
     def _adopt(self, reference: Reference) -> None:
         self._reference = reference
         taught = compute(reference.taught[None], self._measured)[0] if reference.curves else reference.taught
-        self.refusal = self._misfit(taught, same_gain=False)
+        self.refusal = self._misfit(self.model.misfits(taught)) if self.model else None
 
-    def _misfit(self, features: np.ndarray, same_gain: bool) -> Reason | None:
-        if self.model is None:
-            return None
-        scaling, curves = self.model.contents.scaling, self.model.columns is None
-        places = scaling.misfits(features, curves).tolist()
-        if same_gain and not places:
-            gains = scaling.gains(features)[scaling.steady]
-            places = scaling.steady[np.abs(np.log(gains)) > np.log(_OTHER_FORCE)].tolist()
-        names = [self._measured[place] for place in places]
+    def _suspect(self, seen: Comparison, opinion: Opinion, defect: str) -> Reason | None:
+        """Whether a reject is rather a crimp of another job, or from a sensor of another gain."""
+        assert self.model
+        if defect == UNKNOWN and (names := self.model.misfits(seen.features)):
+            return self._misfit(names)
         return (
-            reasons.of_misfit([FEATURES[name].title for name in names] if curves else names)
-            if names
-            else None
+            None
+            if self.model.has_seen(opinion, defect)
+            else self._misfit(self.model.off_scale(seen.features))
         )
+
+    def _misfit(self, names: list[str]) -> Reason | None:
+        titles = names if self._columns else [FEATURES[name].title for name in names]
+        return reasons.of_misfit(titles) if titles else None
 
     def _stray_limit(self, reference: Reference) -> float:
         return (

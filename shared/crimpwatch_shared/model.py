@@ -17,6 +17,7 @@ from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.verdict import UNKNOWN, Reason
 
 LARGEST_BYTES = 64 * 2**20
+_OTHER_GAIN = 1.4
 _COPY_AGAIN = "Copy it again, or train it again."
 
 
@@ -28,6 +29,7 @@ class Opinion:
     """See `settled_vote`."""
     distance: float
     shares: np.ndarray
+    gaps: np.ndarray
     place: np.ndarray
 
 
@@ -86,7 +88,7 @@ class Model:
         shares = self._vote(candidates.take(self._selected)[None])[0]
         knows_defects = self.contents.inputs.network is not None
         vote = float(settled_vote(1 - shares.item(self._good), candidates.item(-1))) if knows_defects else 0.0
-        return Opinion(vote, candidates.item(self._distance), shares, place)
+        return Opinion(vote, candidates.item(self._distance), shares, candidates[: self._distance], place)
 
     def defect(self, opinion: Opinion) -> str:
         """The defect with the most votes among those that the crimp lies near; else `unknown`."""
@@ -100,7 +102,18 @@ class Model:
         """Whether training held this defect, and about as gross as here."""
         if defect not in self.classes:
             return False
-        return opinion.distance <= self.contents.kinds.farthest(self.classes.index(defect))
+        return self.contents.kinds.spans(self.classes.index(defect), opinion.gaps)
+
+    def misfits(self, features: np.ndarray) -> list[str]:
+        """The features that are unlike those of training at any gain; none if there are only a few."""
+        places = self.contents.scaling.misfits(features, curves=self.columns is None)
+        return [self.contents.measured[place] for place in places]
+
+    def off_scale(self, features: np.ndarray) -> list[str]:
+        """The features that tell the gain, if most are far larger or smaller than in training."""
+        scaling = self.contents.scaling
+        far = scaling.steady[np.abs(np.log(scaling.gains(features)[scaling.steady])) > np.log(_OTHER_GAIN)]
+        return [self.contents.measured[place] for place in far] if 2 * len(far) > len(scaling.steady) else []
 
     def describe(self) -> dict[str, Any]:
         contents = self.contents

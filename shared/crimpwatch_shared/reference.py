@@ -34,9 +34,11 @@ _CHECKS_AN_ODD_ONE = 12
 _DRIFT_PRIORS, _DRIFT_SPREADS = 7, 2
 _SPREAD_GROWTH = 2
 _SETTLED_CRIMPS = 32
-# No defect that leaves the force alone changes a stroke's length by this much: the press's speed does.
-_OTHER_SPEED = 1.25
+# No defect short of an empty stroke changes a stroke's length by this much: the press's speed does.
+_OTHER_SPEED = 1.5
 _USUAL_FORCE = 0.25
+# A model's stored duration is kept as a first guess only if the strokes are timed as those of training were.
+_SAME_SOURCE, _STORED_DURATION_CRIMPS = 0.15, 4
 
 _PER_FORCE = features.compute(np.ones((1, CURVE_POINTS)), CHECKED)[0]
 _ZONE_MIDDLES = [sum(ends) / 2 for ends in features.ZONES.values()]
@@ -137,13 +139,15 @@ class Reference:
         if self.timed >= _LEVEL_CRIMPS or not isinstance(crimp, Timed):
             return
         if abs(crimp.trace.force.max() / self.level.max() - 1) < _USUAL_FORCE:
+            if not self.timed and abs(crimp.duration / self.duration - 1) < _SAME_SOURCE:
+                self.timed = _STORED_DURATION_CRIMPS
             self.timed += 1
             self.duration += (crimp.duration - self.duration) / self.timed
 
     def compare(self, crimp: Crimp, names: tuple[str, ...] = CHECKED) -> Comparison:
         """`names` are the features to compute of a curve, and begin with `CHECKED`."""
         if isinstance(crimp, Timed):
-            vector = crimp.curve(self.duration if self.timed else crimp.duration)
+            vector = crimp.curve(self.duration)
             own, level = features.compute(np.array((vector, self.level)), names)
             gaps = np.empty(len(self.spread))
             gaps[:-1] = (own - level)[: len(CHECKED)]

@@ -105,7 +105,9 @@ def test_a_teach_in_on_empty_strokes_does_not_fit_the_model(training):
 
 
 def test_without_a_teach_in_a_known_defect_is_named_from_the_first_crimp(training):
-    assert Judge(training.model, teach=False)(Stroke(Press(5).crimp("no_wire"))).defect == "no_wire"
+    press = Press(np.random.SeedSequence(0).spawn(9)[-1])  # the last set-up of training
+    for defect in DEFECTS:
+        assert Judge(training.model, teach=False)(Stroke(press.crimp(defect, 0.5))).defect == defect
 
 
 def test_the_same_seed_gives_the_same_file_on_any_number_of_cores():

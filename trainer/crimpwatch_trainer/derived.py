@@ -75,7 +75,16 @@ def fit_kinds(rows: Lessons, whitening: Whitening, seed: int) -> Kinds:
         centres += list(clusters.cluster_centers_)
         classes += [number] * count
         reaches += [max(reach, np.sqrt(places.shape[1]))] * count
-    return Kinds(np.array(centres, np.float32), np.array(classes, int), np.array(reaches, np.float32))
+    extents = [
+        _REACH * np.abs(rows.gaps[rows.classes == number]).max(axis=0) + 1
+        for number in range(len(rows.names))
+    ]
+    return Kinds(
+        np.array(centres, np.float32),
+        np.array(classes, int),
+        np.array(reaches, np.float32),
+        np.array(extents, np.float32).round(1),
+    )
 
 
 def _whitening(gaps: np.ndarray, crimps: int) -> Whitening:
