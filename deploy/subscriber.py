@@ -138,8 +138,11 @@ def main() -> None:
         signal.signal(stop, lambda *_: sys.exit())
 
     client = Client(CallbackAPIVersion.VERSION2, args.client_id, protocol=MQTTv5, manual_ack=True)
-    if args.username:
-        client.username_pw_set(args.username, os.environ.get("CRIMPWATCH_MQTT_PASSWORD"))
+    try:
+        if args.username:
+            client.username_pw_set(args.username, os.environ.get("CRIMPWATCH_MQTT_PASSWORD"))
+    except UnicodeError:
+        parser.error("--username or CRIMPWATCH_MQTT_PASSWORD is not UTF-8 text. Set it again, in UTF-8.")
     client.on_connect = subscribe
     client.on_subscribe = lambda _client, _data, _mid, reasons, _props: log.info("subscribed: %s", reasons[0])
     session = Properties(PacketTypes.CONNECT)
@@ -160,6 +163,11 @@ def main() -> None:
             record(db, client, args.ask_again)
         except OSError as error:
             log.warning("no connection to %s:%d: %s", args.host, port, error)
+        except ValueError as error:
+            parser.error(f"cannot connect: {error} Check --host, --port and --client-id.")
+        except sqlite3.Error as error:
+            # What was not stored was not acknowledged either, so it comes again.
+            log.error("%s cannot be written, and will be tried again: %s", args.database, error)
         time.sleep(1)
 
 

@@ -8,6 +8,10 @@ if [ $# != 2 ] || [ "$1" = ca ] || [[ ! $2 =~ ^[A-Za-z0-9._-]+$ ]]; then
     echo "usage: certificate.sh FILE NAME (NAME of letters, digits and . _ -; FILE other than ca)" >&2
     exit 2
 fi
+if [ -e ca.key ] && [ ! -e ca.crt ]; then
+    echo "certificate.sh: ca.crt is missing beside ca.key. Copy it back, or move ca.key away to begin anew." >&2
+    exit 2
+fi
 file=$1 name=$2
 kind=DNS
 [[ $name =~ ^[0-9]+(\.[0-9]+){3}$ ]] && kind=IP

@@ -1,4 +1,6 @@
 import json
+import os
+import sqlite3
 import subprocess
 import sys
 import tomllib
@@ -15,7 +17,7 @@ from crimpwatch_edge.mqtt.publisher import Publisher
 from crimpwatch_edge.mqtt.settings import BrokerSettings
 from crimpwatch_shared.errors import InputError
 from tests.journals import fill
-from tests.mosquitto import program, wait_until
+from tests.mosquitto import free_port, program, wait_until
 from tests.plant import DEPLOY, PASSWORD, Plant, certify, rows
 
 UNIT = DEPLOY / "crimpwatch-edge.service"
@@ -155,6 +157,45 @@ def test_the_subscriber_gets_back_what_a_crashed_broker_lost(plant, journal):
         wait_until(lambda: plant.count() == 8)
     assert "resend --from-seq 3" in plant.recorder_log.read_text()
     assert rows(plant.database, "SELECT * FROM gaps") == []
+
+
+def test_the_subscriber_outlives_a_database_that_cannot_be_written(plant, journal):
+    plant.start_recorder().await_recorder()
+    with closing(sqlite3.connect(plant.database, isolation_level=None)) as db:
+        db.execute("CREATE TRIGGER full BEFORE INSERT ON messages BEGIN SELECT raise(ABORT, 'full'); END")
+        fill(journal, 3)
+        with publishing(plant.settings(), journal) as sender:
+            assert sender.drain(60)
+        wait_until(lambda: "cannot be written" in plant.recorder_log.read_text())
+        db.execute("DROP TRIGGER full")
+    wait_until(lambda: seqs(plant) == [1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    ("host", "password", "cause"), [("127.0.0.1", "secr\udce9t", "not UTF-8"), ("", "secret", "--host")]
+)
+def test_the_subscriber_names_bad_input(tmp_path, host, password, cause):
+    flags = ["--host", host, "--port", str(free_port()), "--username", "recorder"]
+    ended = subprocess.run(
+        [sys.executable, DEPLOY / "subscriber.py", tmp_path / "record.sqlite", *flags],
+        env=os.environ | {"CRIMPWATCH_MQTT_PASSWORD": password},
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    assert ended.returncode == 2
+    assert cause in ended.stderr.splitlines()[-1]
+    assert "secr" not in ended.stderr
+
+
+def test_the_authoritys_key_is_not_replaced_when_its_certificate_was_moved_away(tmp_path):
+    certify(tmp_path, "broker", "localhost")
+    key = (tmp_path / "ca.key").read_bytes()
+    (tmp_path / "ca.crt").unlink()
+    command = [DEPLOY / "mosquitto/certificate.sh", "press", "press"]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (ended.returncode, (tmp_path / "ca.key").read_bytes()) == (2, key)
+    assert "ca.crt is missing" in ended.stderr
 
 
 def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path):
