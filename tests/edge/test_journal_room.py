@@ -44,6 +44,7 @@ def test_the_default_size_holds_90_days_with_curves_at_a_crimp_a_second(tmp_path
 
 def test_old_passed_curves_go_first_then_old_verdicts_but_never_labels_or_teach_ins(tmp_path):
     with Journal(tmp_path, "press", SMALL, outbox=False) as journal, JournalReader(tmp_path) as reader:
+        journal.event("teach_refused", {})
         fill(journal, 5, "teach")
         journal.event("confirm", {})
         fill(journal, 1, "nok")
@@ -66,7 +67,7 @@ def test_old_passed_curves_go_first_then_old_verdicts_but_never_labels_or_teach_
         assert verdicts[6:] == list(range(verdicts[6], 13_508))
         assert curves[-100:] == verdicts[-100:]
         assert reader.curves(7).band is not None
-        assert [event["kind"] for event in reader.events(9)] == ["confirm"]
+        assert [event["kind"] for event in reader.events(9)] == ["confirm", "teach_refused"]
         assert journal.usage.days_kept == pytest.approx(len(verdicts) / 86_400, abs=0.01)
 
 

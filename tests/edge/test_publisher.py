@@ -7,14 +7,14 @@ import subprocess
 import threading
 import time
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 from paho.mqtt.client import MQTTv311
 
 from crimpwatch_edge.commands import Result
 from crimpwatch_edge.journal import Journal
-from crimpwatch_edge.mqtt import delivery, link, publisher
+from crimpwatch_edge.mqtt import delivery, link, publisher, remote
 from crimpwatch_edge.mqtt.link import BrokerError, check_broker
 from crimpwatch_edge.mqtt.publisher import Publisher
 from crimpwatch_edge.mqtt.settings import PASSWORD_VARIABLE, BrokerSettings, check_station
@@ -338,3 +338,33 @@ def test_a_bad_address_is_refused_without_showing_a_password(url):
 def test_a_name_that_would_change_the_topic_is_refused(name):
     with pytest.raises(InputError, match="cannot name a station"):
         check_station(name)
+
+
+@pytest.mark.parametrize("password", ["secr\udce9t", "secret" * 11_000], ids=["Latin-1", "too long"])
+def test_a_password_that_mqtt_cannot_carry_is_refused_and_not_shown(journal, monkeypatch, password):
+    monkeypatch.setenv(PASSWORD_VARIABLE, password)
+    url = f"mqtt://127.0.0.1:{free_port()}"
+    with (
+        pytest.raises(InputError, match=PASSWORD_VARIABLE) as caught,
+        publishing(journal, url, username="press"),
+    ):
+        pass
+    assert "secr" not in str(caught.value)
+    with pytest.raises(InputError, match="username"):
+        BrokerSettings(url, username=password)
+
+
+def test_a_command_is_remembered_for_as_long_as_it_can_be_fresh(journal):
+    assert journal.claim_command("first").result()
+    for number in range(round(remote.MAX_LIFE_S / remote.GAP_S) - 1):
+        journal.claim_command(str(number))
+    assert not journal.claim_command("first").result()
+
+
+def test_an_expiry_cannot_begin_a_new_line_in_the_log(journal, caplog):
+    command = {"id": "a", "action": "teach", "expires": "2001-01-01\n00:00:00Z"}
+    with closing(remote.Remote(journal, submit=None)) as commands:
+        commands.receive(json.dumps(command).encode(), retained=False)
+        (line,) = wait_until(lambda: caplog.messages)
+    assert "has expired" in line
+    assert "\n" not in line

@@ -14,7 +14,8 @@ from crimpwatch_shared.verdict import SCHEMA, Outcome
 SPAN_CRIMPS = 4096
 BAND_EVERY = 256
 """The band drifts slowly, so passed crimps share one."""
-COMMANDS_KEPT = 2000
+COMMANDS_KEPT = 6000
+"""As many as a station can take in the longest life of one, so none is forgotten before it expires."""
 
 
 def add_crimp(db: sqlite3.Connection, crimp: Crimp, *, send: bool) -> dict[str, Any]:

@@ -30,7 +30,7 @@ _FORGET = (
        AND (SELECT min(seq) FROM bands AS later WHERE later.seq > bands.seq)
            <= (SELECT min(seq) FROM crimps WHERE crimps.seq >= bands.seq)""",
     """DELETE FROM events WHERE after_seq >= :after AND after_seq < :upto
-       AND kind NOT IN ('teach', 'taught', 'confirm', 'label')
+       AND kind NOT IN ('teach', 'taught', 'teach_refused', 'confirm', 'label')
        AND NOT EXISTS (SELECT 1 FROM outbox WHERE topic = 'event' AND item = number)""",
 )
 

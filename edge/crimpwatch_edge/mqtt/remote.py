@@ -99,6 +99,6 @@ def _check_fresh(expires: Any) -> None:
         raise InputError(f'A command needs "expires": a time with its zone, such as "{timestamp(now + 60)}".')
     if not now < moment.timestamp() <= now + MAX_LIFE_S:
         raise InputError(
-            f"The command has expired, or lives longer than {MAX_LIFE_S} s: it expires at {expires[:40]}, "
+            f"The command has expired, or lives longer than {MAX_LIFE_S} s: it expires at {moment}, "
             f"and this station's clock says {timestamp(now)}."
         )

@@ -34,6 +34,7 @@ class BrokerSettings:
         if not self.url:
             return
         self.address()
+        _sendable(self.username, "The broker's username")
         if (self.ca_file or self.cert_file) and not self.tls:
             raise InputError(f"{self.url}: certificates are set, but this is not TLS. Write mqtts://.")
         if self.key_file and not self.cert_file:
@@ -64,7 +65,7 @@ class BrokerSettings:
 
     def password(self) -> str | None:
         if self.password_file is None:
-            return os.environ.get(PASSWORD_VARIABLE)
+            return _sendable(os.environ.get(PASSWORD_VARIABLE), PASSWORD_VARIABLE)
         try:
             with self.password_file.open(encoding="utf-8-sig") as file:
                 return file.readline(_MAX_LOGIN_BYTES // 4).rstrip("\n")
@@ -89,6 +90,17 @@ class BrokerSettings:
         except OSError as error:
             raise InputError(f"{file}: {error.strerror}. Correct the broker's settings.") from error
         return context
+
+
+def _sendable(login: str | None, place: str) -> str | None:
+    """Otherwise paho fails while it builds the greeting, which would end the publisher's thread."""
+    try:
+        size = len((login or "").encode())
+    except UnicodeError:
+        raise InputError(f"{place} is not UTF-8 text. Set it again, in UTF-8.") from None
+    if size > _MAX_LOGIN_BYTES:
+        raise InputError(f"{place} is over {_MAX_LOGIN_BYTES:,} bytes, which MQTT cannot send. Shorten it.")
+    return login
 
 
 def check_station(name: str) -> str:
