@@ -26,6 +26,7 @@ def score(flags, seed):
     program = Path(sys.executable).with_name("crimpwatch")
     command = [sys.executable, SCRIPT, "--command", program, "--seed", str(seed), *flags]
     printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    print(f"seed {seed}", *flags, printed.splitlines()[-1], file=sys.stderr)
     lines = re.findall(r"^(\w+)((?: +\d+){4})$", printed, re.MULTILINE)
     return {label: np.array(counts.split(), int) for label, counts in lines}
 

@@ -1,11 +1,12 @@
 """The one Judge: the agent, `predict` and `evaluate` all give it crimps in order, for a verdict on each."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from crimpwatch_shared import reasons
+from crimpwatch_shared import faults, reasons
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.features import FEATURES, compute
 from crimpwatch_shared.limits import DEFAULT_FALSE_REJECT_RATE, checked_rate, score
@@ -141,14 +142,17 @@ class Judge:
         return f"{FEATURES[CHECKED[place]].title} is {share:.1%} {side} the job's last confirmed teach-in"
 
     def _judge(self, seen: Comparison, reference: Reference) -> Verdict:
-        worst = score(seen.stray, self._stray_limit(reference))
-        opinion, vote = None, 0.0
+        stray, distance, vote, opinion = score(seen.stray, self._stray_limit(reference)), 0.0, 0.0, None
         if self.model and self._limits:
             opinion = self.model.weigh(seen)
-            vote = self._limits.vote_score(opinion.vote)
-            worst = max(score(opinion.distance, self._limits.distance), worst, vote)
-        curve = seen.vector if reference.curves else None
-        if not worst <= 0.5:
+            distance, vote = (
+                score(opinion.distance, self._limits.distance),
+                self._limits.vote_score(opinion.vote),
+            )
+        if math.isnan(stray + distance + vote):
+            return Verdict(Outcome.UNDECIDED, reasons=(faults.NON_FINITE,))
+        worst, curve = max(stray, distance, vote), seen.vector if reference.curves else None
+        if worst > 0.5:
             return self._reject(seen, reference, opinion, worst, curve)
 
         self._fits, was_worn = True, reference.worn
@@ -220,14 +224,20 @@ class Judge:
         )
 
     def _check_kind(self, stroke: Stroke | np.ndarray) -> None:
-        if self.model is None:
+        """The model, or else the set-up's first crimp, settles whether crimps are strokes or rows."""
+        length = None if isinstance(stroke, Stroke) else len(stroke)
+        if self.model:
+            wanted = self.model.columns and len(self.model.columns)
+        elif self._reference:
+            wanted = None if self._reference.curves else len(self._reference.level)
+        elif self._lesson:
+            wanted = None if isinstance(self._lesson[0], Timed) else len(self._lesson[0])
+        else:
             return
-        if self.model.columns is None:
-            if not isinstance(stroke, Stroke):
-                raise InputError("This model judges curves, not the rows of a table. Give it a Stroke.")
-        elif isinstance(stroke, Stroke) or len(stroke) != len(self.model.columns):
+        if length != wanted:
+            kind = "strokes" if wanted is None else f"a table's rows of {wanted} values"
             raise InputError(
-                f"This model judges a table's rows of {len(self.model.columns)} values, and no other."
+                f"This Judge takes {kind}, and nothing else. Use another Judge for other crimps."
             )
 
 

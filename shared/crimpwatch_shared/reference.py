@@ -12,8 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from crimpwatch_shared import features
-from crimpwatch_shared.errors import InputError
+from crimpwatch_shared import faults, features
 from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.trace import CURVE_POINTS, Trace, align, condition
 from crimpwatch_shared.verdict import Reason
@@ -28,8 +27,8 @@ _PRIOR_CRIMPS = 8
 _LEVEL_CRIMPS = 64
 _SPREAD_CRIMPS = 256
 _CLEARLY_GOOD = 3.5
-# Among a table's many columns some are counts or have wild tails, and one of those alone proves nothing.
-_CHECKS_AN_ODD_ONE = 12
+# Among a table's many columns some are counts or have wild tails, and one of those alone proves little.
+_CHECKS_AN_ODD_ONE, _ODD_ONE_DISCOUNT = 12, 10
 # Unbounded, either the level or the spread comes to accept a quarter of the force being lost.
 _DRIFT_PRIORS, _DRIFT_SPREADS = 7, 2
 _SPREAD_GROWTH = 2
@@ -40,6 +39,7 @@ _USUAL_FORCE = 0.25
 # A model's stored duration is kept as a first guess only if the strokes are timed as those of training were.
 _SAME_SOURCE, _STORED_DURATION_CRIMPS = 0.15, 4
 
+_TINY = 1e-30
 _PER_FORCE = features.compute(np.ones((1, CURVE_POINTS)), CHECKED)[0]
 _ZONE_MIDDLES = [sum(ends) / 2 for ends in features.ZONES.values()]
 _NOT_FINITE = Reason("non_finite", "a value is missing or is not a number; check the file")
@@ -69,7 +69,13 @@ def prepare(crimp: Stroke | np.ndarray) -> Crimp | Reason:
     """A stroke or a table's row, ready to compare; or why it cannot be judged."""
     if isinstance(crimp, Stroke):
         trace = condition(crimp)
-        return trace if isinstance(trace, Reason) else Timed(trace, crimp.rate_hz or 1.0)
+        if isinstance(trace, Reason):
+            return trace
+        return (
+            Timed(trace, crimp.rate_hz or 1.0)
+            if trace.force.item(trace.force.argmax()) > _TINY
+            else faults.FLAT
+        )
     row = np.asarray(crimp, dtype=np.float64)
     return row if (np.abs(row) <= np.finfo(np.float32).max).all() else _NOT_FINITE
 
@@ -86,7 +92,7 @@ class Comparison:
     strays: np.ndarray
     """The same in spreads, without the sign."""
     stray: float
-    """The largest of those; in a wide table, the largest after a few odd ones."""
+    """The largest of those; in a wide table, a few odd ones count for less."""
 
 
 def stray_limit(false_reject_rate: float, checks: int) -> float:
@@ -130,7 +136,8 @@ class Reference:
             prior = _PRIOR * level.max() * np.append(_PER_FORCE, 1) * np.sqrt(np.maximum(shares, 0.1))
             gaps = np.column_stack([gaps, [_misshape(vector, level) for vector in vectors]])
         else:
-            prior = np.maximum(_PRIOR * np.abs(level), 1e-100)
+            # A column of zeros shows no scale at all; most often it counts something.
+            prior = np.where(vectors.any(axis=0), np.maximum(_PRIOR * np.abs(level), _TINY), 0.5)
         spread = np.maximum(prior, np.sqrt(np.square(gaps).sum(axis=0) / (len(gaps) - 1)))
         return cls(curves, level, level, taught_checks, prior, spread, spread, duration)
 
@@ -156,7 +163,8 @@ class Reference:
             vector, own, level = crimp, crimp, self.level
             gaps = own - level
         strays = np.abs(gaps) / (self.spread * self._doubt())
-        stray = np.sort(strays).item(-1 - len(strays) // _CHECKS_AN_ODD_ONE)
+        ranked = np.sort(strays)
+        stray = max(ranked.item(-1) / _ODD_ONE_DISCOUNT, ranked.item(-1 - len(strays) // _CHECKS_AN_ODD_ONE))
         return Comparison(vector, own, level, gaps, strays, stray)
 
     def follow(self, seen: Comparison) -> None:
@@ -212,8 +220,6 @@ def as_vectors(crimps: Sequence[Crimp]) -> tuple[np.ndarray, float]:
     strokes = [crimp for crimp in crimps if isinstance(crimp, Timed)]
     if not strokes:
         return np.array(crimps), 0.0
-    if len(strokes) < len(crimps):
-        raise InputError("A teach-in cannot mix strokes with the rows of a table.")
     duration = float(np.mean([stroke.duration for stroke in strokes]))
     return np.array([stroke.curve(duration) for stroke in strokes]), duration
 

@@ -64,8 +64,9 @@ def test_a_teach_in_with_two_bad_crimps_is_refused():
         lambda samples: np.minimum(samples, 0.95 * samples.max()),
         lambda samples: samples[:140],
         np.zeros_like,
+        lambda samples: samples * 1e-200,
     ],
-    ids=["NaN", "clipped", "cut off", "flat"],
+    ids=["NaN", "clipped", "cut off", "flat", "vanishing"],
 )
 def test_a_stroke_that_cannot_be_judged_is_undecided_and_teaches_nothing(spoil):
     press = Press(0)
@@ -141,6 +142,22 @@ def test_rows_of_a_table_are_judged_by_their_columns():
     assert [judge(row).outcome for row in rows] == ["teach"] * 5 + ["ok"] * 25
     assert judge(np.array([100, 4.0])).reasons[0].feature == "height"
     assert judge(np.array([100, np.nan])).outcome == "undecided"
+
+
+def test_one_wild_column_among_many_is_rejected_but_a_count_that_leaves_zero_is_not():
+    rows, judge = np.random.default_rng(0).normal(100, 1, (8, 30)), Judge()
+    rows[:, 0], rows[6, 0], rows[7, 5] = 0, 1, 1e30
+    assert [judge(row).outcome for row in rows][5:] == ["ok", "ok", "nok"]
+
+
+@pytest.mark.parametrize("taught", [1, 5])
+@pytest.mark.parametrize("other", [np.ones(1), np.ones(3), Stroke(np.ones(200))])
+def test_a_crimp_of_another_kind_than_the_setups_is_refused(taught, other):
+    judge = Judge()
+    for _ in range(taught):
+        judge(np.ones(4))
+    with pytest.raises(InputError, match="rows of 4 values"):
+        judge(other)
 
 
 @pytest.mark.parametrize("rate", [0, 1, -0.1, float("nan")])

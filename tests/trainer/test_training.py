@@ -134,6 +134,15 @@ def test_a_column_that_is_constant_but_for_rounding_is_no_candidate():
     assert not any(name.startswith("x7") for name in train(crimps, QUICK).candidates)
 
 
+def test_a_defect_that_shows_only_in_an_otherwise_constant_column_is_caught():
+    crimps = table()
+    rows = np.random.default_rng(1).normal(1000, 0.01, (len(crimps), 20))
+    rows[:, 3] = np.where(crimps.labels == "ok", 10, 10.2)
+    crimps = replace(crimps, rows=rows, columns=tuple(f"x{number}" for number in range(20)))
+    outcomes, _ = judged(crimps, train(crimps, QUICK).model)
+    assert set(outcomes[crimps.labels != "ok"]) == {"nok"}
+
+
 def test_calibrated_limits_are_passed_at_the_rate_asked_for():
     random = np.random.default_rng(0)
 

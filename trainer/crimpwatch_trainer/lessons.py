@@ -58,9 +58,12 @@ def scaling(replay: Replay, source: str) -> Scaling:
     spread = ((features - references) / gains).std(axis=0)
     gain = np.median(gains[:, steady], axis=1, keepdims=True) if len(steady) else 1.0
     level = (features / (gains if replay.reference.curves else gain)).mean(axis=0)
-    varying = np.flatnonzero(spread > _ROUNDING * np.abs(level))
-    if not len(varying):
+    constant = spread <= _ROUNDING * np.abs(level)
+    if constant.all():
         raise InputError(f"{source}: the good crimps are all the same. Give crimps as they were measured.")
+    # Rounding is no spread to divide by. Such a feature may still mark a defect, and is measured by those.
+    spread[constant] = (replay.features - replay.references)[:, constant].std(axis=0)
+    varying = np.flatnonzero(spread > _ROUNDING * np.abs(level))
     return Scaling(level, np.where(spread > 0, spread, 1.0), varying, steady, powers)
 
 

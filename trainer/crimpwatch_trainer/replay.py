@@ -36,6 +36,8 @@ class Replay:
     references: np.ndarray
     """The features of the reference that each crimp met."""
     strays: np.ndarray
+    taught: np.ndarray
+    """True for the crimps of the teach-ins."""
     labels: np.ndarray
     good_label: str
     setups: np.ndarray
@@ -76,7 +78,7 @@ def replay(crimps: Crimps) -> Replay:
     labels = np.full(len(crimps), good_label, object) if crimps.labels is None else crimps.labels
     measured = crimps.columns or MEASURED
     features, references = np.empty((2, len(crimps), len(measured)))
-    strays = np.full(len(crimps), np.nan)
+    strays, taught = np.full(len(crimps), np.nan), np.zeros(len(crimps), bool)
     examples: dict[str, np.ndarray] = {}
     teach_ins, left_out = {}, Counter({"have no label": int((labels == "").sum())})
 
@@ -95,7 +97,8 @@ def replay(crimps: Crimps) -> Replay:
             examples.setdefault(labels[place], seen.vector)
             if good[place]:
                 vectors.append(seen.vector)
-                if len(vectors) > TEACH_CRIMPS:
+                taught[place] = len(vectors) <= TEACH_CRIMPS
+                if not taught[place]:
                     reference.follow(seen)
         levels = _levels(vectors)
         teach_ins[int(crimps.setups[places[0]])] = compute(levels, measured) if reference.curves else levels
@@ -114,6 +117,7 @@ def replay(crimps: Crimps) -> Replay:
         features=features[used],
         references=references[used],
         strays=strays[used],
+        taught=taught[used],
         labels=labels[used],
         good_label=good_label,
         setups=crimps.setups[used],
@@ -121,7 +125,7 @@ def replay(crimps: Crimps) -> Replay:
         teach_ins=teach_ins,
         noise=_noise(latest),
         reference=stored,
-        examples=np.array(list(examples.values())[:3], np.float32),
+        examples=np.array(list(examples.values())[:3]),
         notes=tuple(notes),
     )
 

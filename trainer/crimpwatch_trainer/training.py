@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from crimpwatch_shared.inputs import DISTANCE, ODDS
-from crimpwatch_shared.limits import DEFAULT_FALSE_REJECT_RATE, checked_rate
+from crimpwatch_shared.limits import DEFAULT_FALSE_REJECT_RATE, Calibration, checked_rate
 from crimpwatch_shared.model import Model, example_candidates
 from crimpwatch_shared.model_format import SIGNAL, Contents, Examples
 from crimpwatch_trainer import choosing, derived, lessons
@@ -18,7 +18,7 @@ from crimpwatch_trainer.calibration import calibrate
 from crimpwatch_trainer.crimps import Crimps
 from crimpwatch_trainer.export import to_onnx
 from crimpwatch_trainer.forest import WeightedForest
-from crimpwatch_trainer.replay import replay
+from crimpwatch_trainer.replay import Replay, replay
 
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, its steps done and its steps in all."""
@@ -94,7 +94,7 @@ def _train(crimps: Crimps, settings: TrainSettings, progress: Progress) -> Train
         notes.append("There are only good crimps, so the model rejects what is unlike them, as `unknown`.")
     else:
         best, costs = _choose(tables, held_out, rows, settings, effort, progress)
-        subset, votes = best.subset, best.votes[rows.good]
+        subset, votes = best.subset, best.votes
     trees = 1 if votes is None else effort.trees
     progress("forest", 0, 1)
     forest = choosing.new_forest(trees, _MOST_NODES, seed, settings.jobs).fit(
@@ -102,9 +102,7 @@ def _train(crimps: Crimps, settings: TrainSettings, progress: Progress) -> Train
     )
     progress("forest", 1, 1)
 
-    good_crimps = rows.crimps[rows.good]
-    distances, strays = held_out[rows.good, names.index(DISTANCE)], seen.strays[good_crimps]
-    calibration = calibrate(votes, distances, strays, len(set(good_crimps)), len(seen.reference.spread), rate)
+    calibration = _calibration(seen, rows, votes, held_out[:, names.index(DISTANCE)], rate)
     contents = Contents(
         signal=SIGNAL if seen.reference.curves else None,
         measured=seen.measured,
@@ -163,6 +161,17 @@ def _choose(
         )
         progress("held-out forests", len(trials), len(subsets))
     return min(trials, key=lambda trial: trial.loss), costs
+
+
+def _calibration(
+    seen: Replay, rows: lessons.Lessons, votes: np.ndarray | None, distances: np.ndarray, rate: float
+) -> Calibration:
+    # A teach-in's crimps lie nearer to their reference than any later crimp will.
+    later = rows.good & ~seen.taught[rows.crimps]
+    good = later if later.any() else rows.good
+    crimps, checks = rows.crimps[good], len(seen.reference.spread)
+    votes = None if votes is None else votes[good]
+    return calibrate(votes, distances[good], seen.strays[crimps], len(set(crimps)), checks, rate)
 
 
 def _exported(forest: WeightedForest, contents: Contents, crimps: np.ndarray, subset: np.ndarray) -> Model:
