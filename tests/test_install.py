@@ -24,7 +24,7 @@ def installed(folder, requirement):
 
 
 def test_from_git_with_the_extra_the_demo_runs(tmp_path):
-    installed(tmp_path, f"crimpwatch[trainer] @ git+{ROOT.as_uri()}")
+    installed(tmp_path, f"crimpwatch[trainer] @ git+file://localhost{ROOT}")
     assert "All crimps were simulated" in run(tmp_path, "env/bin/crimpwatch", "demo")
 
 
