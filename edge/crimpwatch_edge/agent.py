@@ -188,7 +188,7 @@ class Agent:
     def _nap(self) -> None:
         """Waking for every batch costs more than watching it, so sleep while no stroke can be over."""
         patience_s = WAIT_S if self._outage else self._trigger.patience_s
-        time.sleep(min(WAIT_S, max(SHORTEST_NAP_S, patience_s)))
+        time.sleep(max(SHORTEST_NAP_S, min(patience_s, self._outputs.patience_s(monotonic()))))
 
     @property
     def _stalled(self) -> bool:

@@ -93,6 +93,10 @@ class Outputs:
         for key in [key for key, end in self._pulse_ends.items() if now >= end]:
             self._end_pulse(key)
 
+    def patience_s(self, now: float) -> float:
+        """How long it may be until the next `tick`."""
+        return min([HEARTBEAT_S, *(end - now for end in self._pulse_ends.values())])
+
     def missed_cycle(self, now: float) -> bool:
         """Takes a cycle that can get no stroke any more: its time is up, or the next has begun."""
         if self._cycles and (len(self._cycles) > 1 or now - self._cycles[0] > self.settings.cycle_ms / 1000):

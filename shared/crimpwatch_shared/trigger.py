@@ -18,6 +18,7 @@ FLAT_S = 2.0
 """A live sensor has noise. One that gives the very same value for this long is dead."""
 _LINGER_S = 0.5
 _PIECE_S = 0.25
+_LARGE_CHUNK_S = 0.02
 _LIMIT_STROKES = 20
 _FAINT_HUM = 0.0005
 
@@ -77,8 +78,10 @@ class Trigger:
         at = self.position - self._buffer_start
         self._buffer[at : at + count] = chunk
         self.position += count
-        # Most chunks end here, which is what makes watching cheap.
-        return [] if self.position < self._due else self._look(last=False)
+        # Most small chunks end here, which is what makes watching cheap. A large one follows a sleep, and
+        # looking now lets the next sleep be a long one too.
+        early = self.position < self._due and count < _LARGE_CHUNK_S * self.rate_hz
+        return [] if early else self._look(last=False)
 
     def gap(self, lost_samples: int) -> list[Stroke]:
         """Samples were lost here; 0 if their number is not known. A stroke that this touches has a fault."""

@@ -15,7 +15,7 @@ from sklearn.preprocessing import MinMaxScaler, minmax_scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from crimpwatch_shared.errors import InputError
-from crimpwatch_trainer.selection import METHODS, DragonflySelector, selector
+from crimpwatch_trainer.selection import METHODS, DragonflySelector, prefilter, selector
 
 
 def table(rows=300, features=20, useful=3, rare=0.5, shift=2.0, seed=0):
@@ -105,6 +105,13 @@ def test_a_wide_table_with_gaps_and_rare_defects_gives_up_its_useful_features():
     assert found.support_.sum() <= 15
     assert "filter" in found.scoring_
     assert f"neighbours from {3 * y.sum()} rows" in found.scoring_
+
+
+def test_a_useful_feature_that_the_search_dropped_is_put_back_but_no_copy_or_noise():
+    X, y = table(rows=400, features=6, useful=3, rare=0.25, shift=1.0)
+    X[:, 5] = 2 * X[:, 0]
+    chosen = prefilter.with_overlooked(X, y, np.arange(6) == 0, limit=6)
+    assert np.flatnonzero(chosen).tolist() == [0, 1, 2]
 
 
 def test_the_filter_keeps_a_feature_that_differs_only_in_spread():

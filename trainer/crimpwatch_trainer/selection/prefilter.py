@@ -9,6 +9,7 @@ MAX_FEATURES = 128
 # A weak feature may fall short of significance, so the best few always stay.
 _MIN_FEATURES = 12
 _FALSE_DISCOVERY_RATE = 0.05
+_BEYOND_DOUBT = 1e-6
 
 
 def promising(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -21,6 +22,25 @@ def promising(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
     significant = false_discovery_control(np.minimum(2 * chance, 1)) < _FALSE_DISCOVERY_RATE
     count = np.clip(np.count_nonzero(significant), _MIN_FEATURES, MAX_FEATURES)
     return np.sort(np.argsort(chance, kind="stable")[:count])
+
+
+def with_overlooked(values: np.ndarray, classes: np.ndarray, subset: np.ndarray, limit: int) -> np.ndarray:
+    """The subset, and the columns that beyond doubt tell something that it does not.
+
+    A few rare rows make the search's cost so noisy that dropping a useful column may lower it by luck.
+    """
+    subset = subset.copy()
+    within = values.astype(float)
+    for number in np.unique(classes):
+        within[classes == number] -= within[classes == number].mean(axis=0)
+    while subset.sum() < limit:
+        others = np.flatnonzero(~subset)
+        slopes = np.linalg.lstsq(within[:, subset], within[:, others])[0]
+        chance = _anova(values[:, others] - values[:, subset] @ slopes, classes)
+        if chance.min() > _BEYOND_DOUBT:
+            break
+        subset[others[chance.argmin()]] = True
+    return subset
 
 
 def _anova(values: np.ndarray, classes: np.ndarray) -> np.ndarray:

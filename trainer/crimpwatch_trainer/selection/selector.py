@@ -113,6 +113,8 @@ class DragonflySelector(SelectorMixin, BaseEstimator):
             swarm = Swarm(self.population, len(columns), limit, random)
             floating = FloatingSearch(cost, limit, random) if refine else None
             best, history = search(cost, swarm, floating, self.iterations, random, self.progress)
+            if balanced and len(columns) < X.shape[1]:
+                best[0] = prefilter.with_overlooked(known_values[:, columns], classes[known], best[0], limit)
             self.cost_, self.error_ = cost(best[0]), cost.error(best[0])
 
         self.best_subsets_ = np.zeros((len(best), X.shape[1]), bool)
