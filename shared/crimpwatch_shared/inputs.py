@@ -12,6 +12,7 @@ DISTANCE = "distance_from_reference"
 ODDS = "defect_odds"
 
 _FAR = 1e6
+_GROSSER = 2
 # Between set-ups of one job, a feature moves by a few of its spreads, or by a few percent if it is steady.
 _SETUP_SHARE = 0.02
 _MISFIT, _MISFIT_FEATURES = 2.2, 0.15
@@ -111,10 +112,11 @@ class Kinds:
     extents: np.ndarray
     """For each class, how large each gap may be."""
 
-    def near(self, place: np.ndarray) -> np.ndarray:
-        """The numbers of the classes that have a centre within reach; some may repeat."""
+    def near(self, place: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+        """The classes that have a centre within reach, and crimps not far slighter than this one."""
         apart = self.centres.reshape(-1, len(place)) - place
-        return self.classes[np.vecdot(apart, apart) <= np.square(self.reaches)]
+        near = self.classes[np.vecdot(apart, apart) <= np.square(self.reaches)]
+        return near[(np.abs(gaps) <= _GROSSER * self.extents).all(axis=1)[near]]
 
     def spans(self, number: int, gaps: np.ndarray) -> bool:
         """Whether a class's crimps in training strayed about as far as this one, in every feature."""

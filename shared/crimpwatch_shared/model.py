@@ -92,7 +92,7 @@ class Model:
 
     def defect(self, opinion: Opinion) -> str:
         """The defect with the most votes among those that the crimp lies near; else `unknown`."""
-        near = self.contents.kinds.near(opinion.place)
+        near = self.contents.kinds.near(opinion.place, opinion.gaps)
         if not len(near):
             return UNKNOWN
         best = near[opinion.shares[near].argmax()]

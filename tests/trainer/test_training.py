@@ -73,11 +73,12 @@ def test_after_a_teach_in_the_gain_does_not_matter(training, gain):
         assert (np.array([outcomes, defects]) == np.array(judged(crimps, model))).all()
 
 
-def test_a_defect_that_training_never_saw_is_rejected_as_unknown(unseen):
-    model = train(curves(900, defects=[name for name in DEFECTS if name != "insulation"]), QUICK).model
+@pytest.mark.parametrize("defect", ["insulation", "no_wire"])
+def test_a_defect_that_training_never_saw_is_rejected_as_unknown(unseen, defect):
+    model = train(curves(900, defects=[name for name in DEFECTS if name != defect]), QUICK).model
     outcomes, defects = judged(unseen, model)
-    assert (outcomes[unseen.labels == "insulation"] == "nok").all()
-    assert (defects[unseen.labels == "insulation"] == "unknown").mean() > 0.9
+    assert (outcomes[unseen.labels == defect] == "nok").all()
+    assert (defects[unseen.labels == defect] == "unknown").mean() > 0.9
 
 
 def test_good_crimps_alone_make_a_model(unseen):
