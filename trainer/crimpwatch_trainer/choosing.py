@@ -23,7 +23,7 @@ class Trial:
 
     subset: np.ndarray
     votes: np.ndarray
-    """For each row, the share of the vote that went to defects."""
+    """For each row; see `settled_vote`."""
     loss: float
 
 
@@ -57,7 +57,7 @@ def search(
         max_features=max(1, candidates.shape[1] // 2 - 1),
         random_state=seed,
         n_jobs=jobs,
-        progress=lambda *_: step(),
+        progress=step,
     )
     # Gross defects would squeeze the slight ones and the good crimps into one corner of each range.
     selector.fit(np.arcsinh(candidates[sample] / 3), rows.classes[sample], groups=rows.runs[sample])

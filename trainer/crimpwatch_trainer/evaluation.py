@@ -1,7 +1,7 @@
 """Held-out figures. Every fold trains from nothing, and its crimps go through the press's own Judge."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from math import ceil
@@ -17,7 +17,7 @@ from crimpwatch_trainer.crimps import Crimps
 from crimpwatch_trainer.folds import blocks, deal, is_good, teach_in
 from crimpwatch_trainer.prediction import predict
 from crimpwatch_trainer.scorecard import FoldModel, Scorecard, bulleted
-from crimpwatch_trainer.training import TrainSettings, train
+from crimpwatch_trainer.training import Progress, TrainSettings, train
 
 FOLDS = 5
 SUMMARY_FOLDS = 3
@@ -27,8 +27,6 @@ _SUMMARY_SETUPS = 10
 _FEWEST_COLUMNS_OF_A_COPY = 8
 """Shorter rows may well be equal by chance."""
 _CLUSTER_WAIT_S = 15
-
-Progress = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True)
