@@ -43,10 +43,13 @@ def page(browser):
         assert not errors
 
 
+def top(page):
+    """The topmost open dialog, or the page if none is. A closed dialog leaves the page a little later."""
+    return page.locator("body, dialog[open]").last
+
+
 def tap(page, name):
-    """Tap a button of the topmost dialog, or of the page if none is open."""
-    dialogs = page.locator("dialog")
-    (dialogs.last if dialogs.count() else page).get_by_role("button", name=name, exact=True).tap()
+    top(page).get_by_role("button", name=name, exact=True).tap()
 
 
 def finish(page, name):
@@ -65,7 +68,7 @@ def rows_of(path):
 
 def download(page, kind):
     tap(page, "Export")
-    page.locator("dialog select").select_option(kind)
+    top(page).locator("select").select_option(kind)
     with page.expect_download() as saved:
         tap(page, "Download")
     return saved.value.path()
@@ -135,7 +138,7 @@ def test_from_a_bare_press_to_a_named_defect(page, tmp_path):
         tap(page, "Model")
         page.locator("[type=file]").set_input_files(data)
         tap(page, "Load")
-        expect(page.locator("dialog .problem")).to_contain_text("crimps.csv")
+        expect(top(page).locator(".problem")).to_contain_text("crimps.csv")
         page.locator("[type=file]").set_input_files(model)
         finish(page, "Load")
         for defect, name in {"too_deep": "Too deep", "missing_strand": "Missing strand"}.items():
@@ -224,13 +227,13 @@ def test_a_range_loses_its_labels_only_after_a_second_tap(page, tmp_path):
         expect(label).to_have_text("bent")
         tap(page, "Label a range")
         tap(page, "Save")
-        expect(page.locator("dialog")).to_have_count(2)
+        expect(page.locator("dialog[open]")).to_have_count(2)
         tap(page, "Cancel")
-        expect(page.locator("dialog .problem")).to_contain_text("Choose a class")
+        expect(top(page).locator(".problem")).to_contain_text("Choose a class")
         with JournalReader(station.state) as reader:
             assert reader.labels() == ["bent"]
         tap(page, "Save")
-        expect(page.locator("dialog")).to_have_count(2)
+        expect(page.locator("dialog[open]")).to_have_count(2)
         finish(page, "Remove the labels")
         expect(label).to_have_text("")
 
@@ -244,7 +247,7 @@ def test_names_stay_text(page, tmp_path):
     with Station(tmp_path) as station:
         page.goto(station.url)
         tap(page, "Job")
-        page.locator("dialog input").fill(job)
+        top(page).locator("input").fill(job)
         finish(page, "Change job")
         tap(page, "Order / reel")
         page.get_by_role("textbox", name="Order", exact=True).fill(order)
@@ -278,10 +281,10 @@ def test_a_change_asks_for_the_password_once(page, tmp_path):
         tap(page, "Load")
         page.get_by_label("Password").fill("压接 line-2")
         tap(page, "Continue")
-        expect(page.locator("dialog .problem").first).to_contain_text("junk.onnx")
+        expect(top(page).locator(".problem")).to_contain_text("junk.onnx")
         finish(page, "Cancel")
         tap(page, "Job")
-        page.locator("dialog input").fill("next")
+        top(page).locator("input").fill("next")
         finish(page, "Change job")
         expect(page.locator("#job")).to_have_text("next")
 
@@ -317,4 +320,4 @@ def test_another_page_can_neither_press_nor_frame_nor_watch(page, tmp_path):
         page.evaluate(PRESS, [station.url, "ours"])
         expect(page.locator("#job")).to_have_text("ours")
         tap(page, "Job")
-        expect(page.locator("dialog .choices button")).to_have_text(["ours", "default"])
+        expect(top(page).locator(".choices button")).to_have_text(["ours", "default"])
