@@ -1,6 +1,5 @@
 """How fast a long backlog drains, and what that does to memory and to the strokes that come meanwhile."""
 
-import argparse
 import json
 import subprocess
 import tempfile
@@ -82,14 +81,10 @@ def run(directory: Path, count: int) -> str:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    quick = parser.parse_args().quick
+def main(quick: bool) -> str:
     with tempfile.TemporaryDirectory() as directory:
-        markdown = run(Path(directory), 10_000 if quick else 100_000)
-    print(markdown) if quick else publish("backlog", markdown)
+        return run(Path(directory), 10_000 if quick else 100_000)
 
 
 if __name__ == "__main__":
-    main()
+    publish(main)

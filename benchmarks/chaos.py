@@ -1,6 +1,5 @@
 """Kills the agent and restarts the broker at random moments, and then looks for anything lost."""
 
-import argparse
 import json
 import random
 import signal
@@ -118,10 +117,7 @@ def run(directory: Path, crimps: int, kills: int, restarts: int, seed: int) -> F
         return Findings(len(verdicts), len(events), sent_early, faults)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    quick = parser.parse_args().quick
+def main(quick: bool) -> str:
     crimps, kills, restarts = (500, 5, 2) if quick else (10_000, 50, 10)
     with tempfile.TemporaryDirectory() as directory:
         found = run(Path(directory), crimps, kills, restarts, seed=0)
@@ -136,10 +132,10 @@ def main() -> None:
         f"started {restarts} times, and `deploy/subscriber.py` is killed and kept away as often. A SIGKILL "
         "is not a power cut: the disk's cache survives it."
     )
-    print(markdown) if quick else publish("chaos", markdown)
     if any(found.faults.values()):
-        raise SystemExit("something was lost")
+        raise SystemExit(f"{markdown}\n\nSomething was lost.")
+    return markdown
 
 
 if __name__ == "__main__":
-    main()
+    publish(main)

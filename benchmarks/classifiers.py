@@ -1,6 +1,5 @@
 """The forest paper's comparison, on real crimps with whole runs held out."""
 
-import argparse
 import warnings
 
 import numpy as np
@@ -68,10 +67,7 @@ def row(by_seed):
     return [f"{escapes:.0f}", f"{false_rejects:.0f}", spread, *(f"{share:.3f}" for share in shares)]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="small forests and one seed; prints only")
-    quick = parser.parse_args().quick
+def main(quick: bool) -> str:
     trees, seeds = (20, 1) if quick else (400, 3)
 
     wires = [read_crimps([path], OPTIONS) for path in sorted((figures.DATA / "hofmann").glob("*.csv"))]
@@ -85,15 +81,14 @@ def main():
     good, bad = next(iter(counts.values()))[0].reshape(2, 2).sum(axis=1)
     header = ["features", "classifier", f"escapes of {bad:,}", f"false rejects of {good:,}"]
     header += ["mistakes by seed", "accuracy", "precision", "sensitivity", "specificity", "F1"]
-    markdown = figures.table(header, [[*key, *row(by_seed)] for key, by_seed in counts.items()]) + (
+    return figures.table(header, [[*key, *row(by_seed)] for key, by_seed in counts.items()]) + (
         f"\n\nGood against bad on Hofmann et al.'s two wires (35 features). Whole runs are held out in "
         f"{FOLDS} folds a wire, and the figures are means of {seeds} dealings. These are bare classifiers at "
         "their natural threshold: no selection, no Judge and no tuning. "
         f"The forests have {trees} trees, the plain one being scikit-learn's; the network has 20 units; "
         "it and the SVM get standardised features. `python -m benchmarks.classifiers`"
     )
-    print(markdown) if quick else figures.publish("classifiers", markdown)
 
 
 if __name__ == "__main__":
-    main()
+    figures.publish(main)

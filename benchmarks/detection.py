@@ -43,7 +43,7 @@ def line(name, escapes, false_rejects, good):
     )
 
 
-def main(quick):
+def main(quick: bool) -> str:
     seeds, cases = (range(1), dict([next(iter(CASES.items()))])) if quick else (range(3), CASES)
     with ThreadPoolExecutor(2) as pool:
         pending = {name: [pool.submit(score, flags, seed) for seed in seeds] for name, flags in cases.items()}
@@ -60,7 +60,7 @@ def main(quick):
         for label in first[0]
         if label != "OK"
     ]
-    markdown = "\n\n".join(
+    return "\n\n".join(
         [
             table(
                 ["", f"escapes of {bad[0]}", f"false rejects of {good[0]:,}", "needless stops an hour"], rows
@@ -75,8 +75,7 @@ def main(quick):
             "scored on, but the method was developed on these crimps, so expect less on another press.",
         ]
     )
-    print(markdown) if quick else publish("detection", markdown)
 
 
 if __name__ == "__main__":
-    main("--quick" in sys.argv)
+    publish(main)

@@ -1,7 +1,9 @@
 """Puts a benchmark's result in its place in docs/figures.md."""
 
+import argparse
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -14,10 +16,17 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def publish(name: str, markdown: str) -> None:
-    """Print `markdown`, and write it between the page's two `<!-- name -->` marks."""
+def publish(measure: Callable[[bool], str]) -> None:
+    """Run a benchmark as a command: print its Markdown, and write it between the marks that bear its name."""
+    module = sys.modules[measure.__module__]
+    parser = argparse.ArgumentParser(description=module.__doc__)
+    parser.add_argument("--quick", action="store_true", help="a short run that only prints")
+    quick = parser.parse_args().quick
+    markdown = measure(quick)
     print(markdown, end="\n\n", flush=True)
-    mark = f"<!-- {name} -->"
+    if quick:
+        return
+    mark = f"<!-- {Path(module.__file__).stem} -->"
     page, found = re.subn(
         f"{mark}.*?{mark}", lambda _: f"{mark}\n{markdown}\n{mark}", PAGE.read_text("utf-8"), flags=re.S
     )

@@ -1,6 +1,5 @@
 """What the agent takes with a model, pins and a broker: time to be ready, memory, and share of a core."""
 
-import argparse
 import re
 import statistics
 import tempfile
@@ -38,10 +37,7 @@ def measure(folder: Path, strokes: list, flags: list, starts: int, page: str | N
     return [f"{statistics.median(ready):.2f} s", f"{peak_kib * 1024 / 1e6:.0f} MB", f"{share:.1%}"]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a short run that publishes nothing")
-    quick = parser.parse_args().quick
+def main(quick: bool) -> str:
     seconds, starts = (6, 1) if quick else (30, 5)
     with tempfile.TemporaryDirectory() as name, Mosquitto(folder := Path(name)) as broker:
         model, good = live.real_crimps(folder)
@@ -58,14 +54,13 @@ def main() -> None:
                 ],
             ]
             seen.wait_for("verdict", 2 * len(strokes))
-    markdown = table(["agent with", "ready after", "peak resident memory", "share of a core"], lines) + (
+    return table(["agent with", "ready after", "peak resident memory", "share of a core"], lines) + (
         f"\n\nReady is from starting the process to its word to systemd, the median of {starts} starts with "
         f"files in the cache. Memory and processor time, of all threads, are over {seconds} s of 100 kS/s in "
         f"{live.BATCH}-sample batches, with one of Song and Kim's crimps a second judged, journalled and "
         "published. The pins are gpiozero's mocks. The screen has served its page, and no browser is open."
     )
-    print(markdown) if quick else publish("footprint", markdown)
 
 
 if __name__ == "__main__":
-    main()
+    publish(main)

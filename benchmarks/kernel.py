@@ -1,6 +1,5 @@
 """One exact evaluation by the 5-NN kernel: against scikit-learn, and against the processor's limit."""
 
-import argparse
 import timeit
 from concurrent.futures import ThreadPoolExecutor
 
@@ -73,10 +72,7 @@ def measure(name: str, peak: float, repeats: int) -> list[str]:
     return [name, *micros, f"{plain / one:.0f}", f"{rate / peak:.0%}"]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="two tables; prints only")
-    quick = parser.parse_args().quick
+def main(quick: bool) -> str:
     names, repeats = (TABLES[:2], 3) if quick else (TABLES, 9)
     peak = limit(repeats)
     header = [
@@ -87,7 +83,7 @@ def main() -> None:
         "times as fast",
         "of the limit",
     ]
-    markdown = f"""\
+    return f"""\
 {table(header, [measure(name, peak, repeats) for name in names])}
 
 One exact evaluation of a random half of the features on an 80/20 split, with no racing, estimate or
@@ -95,8 +91,7 @@ cache. The limit is {peak / 1e9:.0f} billion float32 multiply-adds a second on o
 measured by a loop that does nothing else.
 The kernel is credited with one for each pair of rows and feature; it also subtracts,
 keeps the five nearest and votes, which weighs most where features are few."""
-    print(markdown) if quick else publish("kernel", markdown)
 
 
 if __name__ == "__main__":
-    main()
+    publish(main)

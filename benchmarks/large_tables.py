@@ -1,6 +1,5 @@
 """Selection on the dragonfly paper's largest shapes, generated so that the useful features are known."""
 
-import argparse
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -49,25 +48,21 @@ def measure(make, rows: int, seed: int, iterations: int) -> list[str]:
     ]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one seed, short searches; prints only")
-    quick = parser.parse_args().quick
+def main(quick: bool) -> str:
     seeds, iterations = ((0,), 20) if quick else ((0, 1, 2), 100)
     shapes = [(rare_defects, 1567), (five_classes, 70_000), (five_classes, 700_000)]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         lines = [
             pool.submit(measure, *shape, seed, iterations).result() for shape in shapes for seed in seeds
         ]
-    markdown = f"""\
+    return f"""\
 {table(["table", "seed", "time", "peak memory", "useful features found", "others kept"], lines)}
 
 Generated tables of normal noise, default settings. With five classes, a useful feature's class means
 lie 0.6 standard deviations apart. With rare defects, 7% of the rows are shifted by one standard deviation
 in each useful feature, and 5% of all cells are missing. Each fit is the first of a new process, whose
 memory includes Python, the libraries and the float64 table."""
-    print(markdown) if quick else publish("large_tables", markdown)
 
 
 if __name__ == "__main__":
-    main()
+    publish(main)

@@ -1,6 +1,5 @@
 """From the end of a stroke in the stream to the output pin, and to an MQTT subscriber."""
 
-import argparse
 import json
 import tempfile
 import time
@@ -49,10 +48,7 @@ def delays_ms(folder: Path, model: Path, strokes: list, rate_hz: int) -> dict[st
     return {"output pin": 1000 * (pulses - ends), "subscriber": 1000 * (arrivals - ends)}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a short run that publishes nothing")
-    quick = parser.parse_args().quick
+def main(quick: bool) -> str:
     count, lines = 20 if quick else 220, []
     with tempfile.TemporaryDirectory() as folder:
         model, good = live.real_crimps(Path(folder))
@@ -65,7 +61,7 @@ def main() -> None:
                 lines.append([f"{rate_hz // 1000} kS/s", goal, *figures])
     header = ["sample rate", "from the stroke's end to the", "median", "p99", "worst"]
     header += ["first after a restart", "a new station's first"]
-    markdown = table(header, lines) + (
+    return table(header, lines) + (
         f"\n\n{count} good crimps of Song and Kim's wire-24awg.csv, played by the clock at three a second "
         f"into the agent's process in {live.BATCH}-sample batches, and judged by a model. A stroke ends at "
         f"its last sample above {END_SHARE:.0%} of its peak, so the batching and the trigger's wait are "
@@ -74,8 +70,7 @@ def main() -> None:
         "and waits for further humps as it does after any odd one. The pin is gpiozero's mock. The "
         "subscriber's time includes the journal's sync and Mosquitto on loopback with `set_tcp_nodelay`."
     )
-    print(markdown) if quick else publish("latency", markdown)
 
 
 if __name__ == "__main__":
-    main()
+    publish(main)

@@ -1,6 +1,5 @@
 """Selection beside mafese, zoofs, niapy and sklearn-genetic-opt: same split, same cost, same cores."""
 
-import argparse
 import os
 import subprocess
 import sys
@@ -82,17 +81,14 @@ def compare(name: str, iterations: int, folder: Path) -> tuple[list[str], list[s
     return summary, [name, *details]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one table, 5 iterations; prints only")
-    quick = parser.parse_args().quick
+def main(quick: bool) -> str:
     names, iterations = (TABLES[:1], 5) if quick else (TABLES, 100)
 
     compiling, loading = first_runs()
     with tempfile.TemporaryDirectory() as folder:
         summaries, details = zip(*(compare(name, iterations, Path(folder)) for name in names), strict=True)
     header = ["table", "crimpwatch", "its cost", "fastest peer", "its cost", "times as fast"]
-    markdown = f"""\
+    return f"""\
 {table([*header, "times a scikit-learn loop"], summaries)}
 
 The first run ever compiles the kernels and takes {compiling:.1f} s on Ionosphere. The first run of each
@@ -108,8 +104,7 @@ mafese (`OriginalDO`) and zoofs run their dragonflies, niapy its particle swarm,
 the algorithm, float type and number of threads that a trial finds fastest for the table.
 The peers score each subset on every row, where crimpwatch [races and estimates](selection.md).
 The loop fits and predicts on {60 * iterations:,} random subsets; {60 * LOOP_ITERATIONS} are timed."""
-    print(markdown) if quick else publish("peers", markdown)
 
 
 if __name__ == "__main__":
-    main()
+    publish(main)

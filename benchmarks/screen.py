@@ -1,6 +1,5 @@
 """How soon a verdict is on the screen, and how quick history is with a million crimps."""
 
-import argparse
 import os
 import platform
 import signal
@@ -116,17 +115,14 @@ def screen_rows(station: Station, crimps: int) -> list[list[str]]:
     return rows
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a small run that only prints")
-    quick = parser.parse_args().quick
+def main(quick: bool) -> str:
     count, crimps = (20_000, 15) if quick else (1_000_000, 100)
     with tempfile.TemporaryDirectory() as folder:
         fill(Path(folder) / "state", count)
         with Station(Path(folder)) as station:
             past = history_rows(station.url, count)
             live = screen_rows(station, crimps)
-    markdown = (
+    return (
         figures.table(["", "median, ms", "worst, ms"], live + past)
         + f"\n\n`python -m benchmarks.screen` on {os.cpu_count()} {platform.machine()} cores: a real "
         f"agent whose journal holds {count:,} made-up crimps (only the rejects with a stroke), and "
@@ -134,11 +130,7 @@ def main() -> None:
         "and ends a frame after it is drawn. "
         f"History is timed over HTTP, {REPEATS} times each, with the journal in the page cache."
     )
-    if quick:
-        print(markdown)
-    else:
-        figures.publish("screen", markdown)
 
 
 if __name__ == "__main__":
-    main()
+    figures.publish(main)

@@ -1,7 +1,5 @@
 """How good the chosen subsets are: against plain DA at the paper's settings, then against other searches."""
 
-import argparse
-
 import numpy as np
 from joblib import Parallel, delayed
 
@@ -39,14 +37,11 @@ def rivals(names: tuple[str, ...], seeds: int, iterations: int) -> str:
     return table(["table", "search", "cost", "features", "accuracy on unseen rows", "evaluations"], lines)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one table, short searches; prints only")
-    quick = parser.parse_args().quick
+def main(quick: bool) -> str:
     names, seeds, rival_seeds, iterations = (UCI[:1], 2, 2, 10) if quick else (UCI, SEEDS, RIVAL_SEEDS, 100)
 
     header = ["table", "DA-PSBFS cost", "features", "DA cost", "features"]
-    markdown = f"""\
+    return f"""\
 {table(header, [paper_settings(name, seeds, iterations) for name in names])}
 
 Means of seeds 0 to {seeds - 1}, with population 60, {iterations} iterations
@@ -62,8 +57,7 @@ make as many evaluations as DA-PSBFS did, counting repeats and each of its estim
 exact costs from crimpwatch's kernel. Genetic is DEAP's `eaSimple`, particle swarm is niapy's, and floating
 is mlxtend's sequential forward floating selection, which can finish early. The tables are from the UCI
 Machine Learning Repository (CC BY 4.0), as prepared by Py_FS."""
-    print(markdown) if quick else publish("selection", markdown)
 
 
 if __name__ == "__main__":
-    main()
+    publish(main)

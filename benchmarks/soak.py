@@ -1,6 +1,5 @@
 """A million crimps through one agent with a small journal: do memory, open files and the journal grow?"""
 
-import argparse
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -46,14 +45,11 @@ def run(directory: Path, crimps: int, max_mb: int) -> tuple[list[Look], int]:
     return looks, rows(state / FILE_NAME, "SELECT max(seq) FROM crimps")[0][0]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    quick = parser.parse_args().quick
+def main(quick: bool) -> str:
     crimps, max_mb = (10_000, 2) if quick else (1_000_000, 20)
     with tempfile.TemporaryDirectory() as directory:
         looks, last_seq = run(Path(directory), crimps, max_mb)
-    markdown = table(
+    return table(
         ["crimps", "resident memory, MB", "open files", "journal at its largest, MB"],
         [
             (f"{look.crimps:,}", f"{look.memory_mb:.1f}", look.open_files, f"{look.journal_mb:.1f}")
@@ -65,8 +61,7 @@ def main() -> None:
         f"`seq` was {last_seq:,}, and it ended with no backlog. The journal's size includes its write-ahead "
         "log."
     )
-    print(markdown) if quick else publish("soak", markdown)
 
 
 if __name__ == "__main__":
-    main()
+    publish(main)

@@ -1,6 +1,5 @@
 """Many stations into one Mosquitto: is anything lost?"""
 
-import argparse
 import multiprocessing
 import tempfile
 import time
@@ -94,14 +93,10 @@ def run(directory: Path, count: int, seconds: int) -> str:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    quick = parser.parse_args().quick
+def main(quick: bool) -> str:
     with tempfile.TemporaryDirectory() as directory:
-        markdown = run(Path(directory), *((30, 3) if quick else (200, 30)))
-    print(markdown) if quick else publish("stations", markdown)
+        return run(Path(directory), *((30, 3) if quick else (200, 30)))
 
 
 if __name__ == "__main__":
-    main()
+    publish(main)

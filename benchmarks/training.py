@@ -1,6 +1,5 @@
 """How long `crimpwatch train` takes and how much memory it needs, beside scikit-learn's forest."""
 
-import argparse
 import os
 import statistics
 import subprocess
@@ -54,10 +53,7 @@ def forest_seconds(data, fits):
     return [statistics.median(seconds(jobs, seed) for seed in range(fits)) for jobs in (-1, 1)]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="few curves; prints only")
-    quick = parser.parse_args().quick
+def main(quick: bool) -> str:
     usual, large = (300, 600) if quick else (1_500, 100_000)
 
     rows = []
@@ -86,14 +82,13 @@ def main():
 
     for cores, seconds in zip(("every core", "one core"), fits, strict=True):
         rows.append([f"{FITS} fits of scikit-learn's forest, {cores}", f"{FITS * seconds:.1f} s", "", ""])
-    markdown = figures.table(["", "time", "peak memory", "model"], rows) + (
+    return figures.table(["", "time", "peak memory", "model"], rows) + (
         f"\n\nTraining on {usual:,} curves takes as long as {ours / min(fits):.1f} fits of scikit-learn's "
         f"{TREES}-tree forest at its fastest, on the same curves' features. `train` is the command with "
         "default flags: start-up, reading, selection, export and the held-out summary. The forest's time is "
         f"{FITS} times its median fit, and that of `--help` a median of 5. `python -m benchmarks.training`"
     )
-    print(markdown) if quick else figures.publish("training", markdown)
 
 
 if __name__ == "__main__":
-    main()
+    figures.publish(main)

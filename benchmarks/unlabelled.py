@@ -1,7 +1,5 @@
 """Judging by the reference alone, on real curves as they are and with their force lowered."""
 
-import sys
-
 import numpy as np
 
 from benchmarks.figures import DATA, publish, table
@@ -36,7 +34,7 @@ def count(flags):
     return f"{flags.sum():,} of {len(flags):,}"
 
 
-def main(quick):
+def main(quick: bool) -> str:
     files = {name: song(name) for name in ("production-day", "wire-24awg")}
     rows = []
     for name, (curves, good) in files.items():
@@ -50,7 +48,7 @@ def main(quick):
         ("100 good crimps in a row 8% weaker", count(weakened(curves, places[700:800]))),
         ("the force sinks by 25% over the day: the last 100", count(sinking(curves)[-100:])),
     ]
-    markdown = "\n\n".join(
+    return "\n\n".join(
         [
             table(["curves", "budget", "good rejected", "bad rejected"], rows),
             table(["production-day, changed, at the default budget", "rejected"], changed),
@@ -60,8 +58,7 @@ def main(quick):
             "guided the reference's constants.",
         ]
     )
-    print(markdown) if quick else publish("unlabelled", markdown)
 
 
 if __name__ == "__main__":
-    main("--quick" in sys.argv)
+    publish(main)

@@ -1,7 +1,5 @@
 """Trains on simulated crimps with one defect left out, and judges that defect."""
 
-import sys
-
 import numpy as np
 
 from benchmarks.figures import publish, table
@@ -12,7 +10,7 @@ from crimpwatch_trainer.training import TrainSettings, train
 from tests.trainer.made_crimps import curves
 
 
-def main(quick):
+def main(quick: bool) -> str:
     unseen = curves(600 if quick else 3000, seed=1)
     rows = []
     for defect in simulator.DEFECTS[: 1 if quick else None]:
@@ -33,12 +31,11 @@ def main(quick):
         "other defects named rightly",
         "false rejects",
     ]
-    markdown = table(header, rows) + (
+    return table(header, rows) + (
         f"\n\n**Simulated crimps, which prove no accuracy.** Trained with defaults on 1,500; judged on "
         f"{len(unseen):,} from other set-ups, each after its own teach-in."
     )
-    print(markdown) if quick else publish("unseen", markdown)
 
 
 if __name__ == "__main__":
-    main("--quick" in sys.argv)
+    publish(main)

@@ -1,6 +1,5 @@
 """The time from a finished stroke to its verdict, beside the pipeline that a textbook would give."""
 
-import argparse
 import time
 from collections.abc import Callable
 
@@ -67,10 +66,7 @@ def microseconds(pipelines: list[Callable[[Stroke], object]], strokes: list[Stro
     return times
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a short run that publishes nothing")
-    quick = parser.parse_args().quick
+def main(quick: bool) -> str:
     training, timed = (400, 300) if quick else (1500, 3000)
 
     rows, labels, setups = simulator.labelled(training)
@@ -102,7 +98,7 @@ def main() -> None:
             figures = f"{median:,.0f} µs", f"{np.percentile(own, 99):,.0f} µs", f"{medians[0] / median:.1f}"
             lines.append((f"{samples:,}", name, *figures))
 
-    markdown = (
+    return (
         table(("samples", "pipeline", "median", "p99", "times as fast"), lines)
         + f"\n\nWall time on one thread for each of {timed:,} simulated strokes, {DEFECT_SHARE:.0%} of "
         f"them defects, one after another. Both forests learnt from the same {training:,} simulated "
@@ -111,8 +107,7 @@ def main() -> None:
         "crimpwatch's time is the whole Judge: the checks for faults, the reference and the reasons "
         "too."
     )
-    print(markdown) if quick else publish("verdict", markdown)
 
 
 if __name__ == "__main__":
-    main()
+    publish(main)

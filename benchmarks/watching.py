@@ -1,6 +1,5 @@
 """The share of a core that the whole agent takes to watch 100 kS/s, arriving in 256-sample batches."""
 
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -74,10 +73,7 @@ def trigger_share(batches: np.ndarray) -> float:
     return (time.process_time() - start) / (batches.size / RATE_HZ)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a short run that publishes nothing")
-    quick = parser.parse_args().quick
+def main(quick: bool) -> str:
     seconds = 5 if quick else 25
     cases = [
         ("idle", False, 0.0),
@@ -90,15 +86,14 @@ def main() -> None:
         batches = sensor(seconds, crimping=crimping, hum=hum)
         whole = agent_share(batches, WARM_UP_S + crimping * seconds)
         lines.append((name, f"{whole:.2%}", f"{trigger_share(batches):.2%}"))
-    markdown = (
+    return (
         table(("press", "whole agent", "trigger alone, unpaced"), lines)
         + f"\n\nShare of one core. A simulated sensor writes {BATCH} samples at a time to `crimpwatch-edge"
         f" run --source raw:-`, in real time at {RATE_HZ:,} samples a second. The CPU time of all the "
         f"agent's threads is taken over {seconds} s after the teach-in, with the journal on, and with no"
         " model, broker or screen."
     )
-    print(markdown) if quick else publish("watching", markdown)
 
 
 if __name__ == "__main__":
-    main()
+    publish(main)
