@@ -101,14 +101,6 @@ def test_after_a_long_plain_start_only_utf_8_is_read(tmp_path, monkeypatch):
         read(save(tmp_path / "a.csv", with_cell(40, 200, "beschädigt"), "cp1252"))
 
 
-@pytest.mark.parametrize("space", [" ", "\xa0", "'"])
-def test_thousands_may_be_set_apart_by_spaces(tmp_path, either_way, space):
-    counts = (CURVES * 5000).round()
-    table = [[f"{value:,.0f}".replace(",", space) for value in row] for row in counts]
-    crimps = read_crimps(save(tmp_path / "a.csv", [NAMES, *table], delimiter=";"))
-    np.testing.assert_array_equal(samples(crimps), counts)
-
-
 def test_a_label_that_is_also_the_group_is_still_the_label(tmp_path):
     assert_all_read(read_crimps(save(tmp_path / "a.csv", rows()), DataOptions(group="label")))
 
@@ -238,8 +230,6 @@ def test_a_flaw_is_named_with_its_place(tmp_path, either_way, table, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (b'a,b\n987,1\n"1,053",2\n', "thousands separator"),
-        (b"a;b\n1.053;2,5\n7;3,25\n", "thousands separator"),
         (b"a,b\n(1.5),1\n(2.5),2\n", 'column "a".*brackets'),
         (b"a,b\n1,2\n3,4,5\n", "row 3.*more cells than the header"),
         (b"a,a\n1,2\n3,4\n", 'two columns are called "a"'),

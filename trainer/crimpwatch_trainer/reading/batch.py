@@ -37,16 +37,15 @@ class Batch:
         import pyarrow as pa
         from pyarrow import csv
 
-        types = {
-            str(column): pa.string() if column in parser.textual else pa.float64() for column in range(width)
-        }
+        number = pa.float64() if parser.mark else pa.int64()
+        types = {str(column): pa.string() if column in parser.textual else number for column in range(width)}
         data = text.encode()
         try:
             table = csv.read_csv(
                 pa.py_buffer(data),
                 csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=list(types)),
                 csv.ParseOptions(delimiter=separator),
-                csv.ConvertOptions(column_types=types, null_values=[""], decimal_point=parser.mark),
+                csv.ConvertOptions(column_types=types, null_values=[""], decimal_point=parser.mark or "."),
             )
         except pa.ArrowInvalid:
             return None

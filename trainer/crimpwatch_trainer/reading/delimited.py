@@ -16,7 +16,7 @@ from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.reading import limits
 from crimpwatch_trainer.reading.batch import Batch, Numbered
 from crimpwatch_trainer.reading.grid import gather
-from crimpwatch_trainer.reading.numbers import is_number
+from crimpwatch_trainer.reading.marks import is_number
 from crimpwatch_trainer.reading.sheet import Sheet
 
 # On a tie the earlier one wins, since a comma may be a decimal mark.
@@ -36,7 +36,7 @@ def read_delimited(path: Path) -> Sheet:
         try:
             text = _Text(source, io.TextIOWrapper(file, encoding))
             format = f"text, separated by {_SEPARATORS.get(text.separator, 'spaces')}"
-            sheet = gather(source, format, text.rows(), text.batches())
+            sheet = gather(source, format, text.rows(), text.batches(), text.separator)
         except UnicodeDecodeError:
             raise InputError(
                 f'{source}: this is not {encoding.upper()} text throughout. Save it as "CSV UTF-8" or .xlsx.'
@@ -121,7 +121,7 @@ def _line_count(text: str) -> int:
 
 
 def _separator(head: list[str]) -> str:
-    """The separator that makes the most numbers of the head's last lines."""
+    """The separator that makes numbers of the most of the head's last lines."""
     lines = [line[:2000].strip() for line in head if any(map(str.isdigit, line))][-_TRIAL_LINES:]
     found = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in lines) >= len(lines) > 0]
     if not found:
@@ -131,7 +131,7 @@ def _separator(head: list[str]) -> str:
     return max(
         found,
         key=lambda mark: sum(
-            bool(_NUMBER_LIKE.fullmatch(cell)) for line in lines for cell in line.split(mark)
+            len(cell) for line in lines for cell in line.split(mark) if _NUMBER_LIKE.fullmatch(cell)
         ),
     )
 

@@ -16,6 +16,7 @@ from crimpwatch_trainer.reading import limits
 from crimpwatch_trainer.reading.batch import Numbered
 from crimpwatch_trainer.reading.delimited import read_delimited
 from crimpwatch_trainer.reading.grid import NoNumbersError, gather
+from crimpwatch_trainer.reading.marks import is_doubtful, settle
 from crimpwatch_trainer.reading.numbers import Parser
 from crimpwatch_trainer.reading.sheet import Sheet
 from crimpwatch_trainer.reading.timebase import rises_evenly
@@ -79,7 +80,13 @@ def _cells(source: str, worksheet: Any) -> Iterator[Numbered]:
     for number, values in enumerate(worksheet.iter_rows(values_only=True), 1):
         widest = max(widest, len(values))
         limits.check_shape(source, number, widest)
-        yield number, ["" if value is None else str(value) for value in values]
+        yield number, [_as_text(value) for value in values]
+
+
+def _as_text(value: object) -> str:
+    text = "" if value is None else str(value)
+    # The point of a stored number is a decimal mark, and a fourth decimal says so.
+    return text + "0" if isinstance(value, float) and text[-4:-3] == "." and is_doubtful(text) else text
 
 
 def _read_array(path: Path) -> Sheet:
@@ -184,9 +191,10 @@ def _from_columns(source: str, format: str, columns: dict[str, np.ndarray]) -> S
             numbers[:, place] = values
         else:
             cells = values if values.dtype == object else values.astype(str).astype(object)
-            numbers[:, place], words = Parser(".").parse_column(cells.tolist())
+            numbers[:, place], words = Parser().parse_column(cells.tolist())
             if words is not None:
                 text[place] = words
+    settle(numbers, text, None)
     return Sheet(source, format, numbers, np.arange(count) + 1, text, tuple(map(tidy, columns)))
 
 

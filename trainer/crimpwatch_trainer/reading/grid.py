@@ -9,7 +9,8 @@ from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.reading import limits
 from crimpwatch_trainer.reading.batch import Batch, Numbered
 from crimpwatch_trainer.reading.layout import Layout, Row, find_layout
-from crimpwatch_trainer.reading.numbers import Parsed, Parser, decimal_mark, is_number
+from crimpwatch_trainer.reading.marks import is_number, settle
+from crimpwatch_trainer.reading.numbers import Parsed, Parser
 from crimpwatch_trainer.reading.sheet import Sheet
 from crimpwatch_trainer.reading.words import folded, listed, quoted
 
@@ -24,7 +25,13 @@ class NoNumbersError(InputError):
     """A file, or one sheet of a workbook, that holds no data."""
 
 
-def gather(source: str, format: str, rows: Iterable[Numbered], rest: Iterable[Batch] | None = None) -> Sheet:
+def gather(
+    source: str,
+    format: str,
+    rows: Iterable[Numbered],
+    rest: Iterable[Batch] | None = None,
+    separator: str = "",
+) -> Sheet:
     """The sheet that these rows make. `rest` goes on wherever `rows` were left, and is quicker."""
     rows = _not_blank(rows)
     head = _head(source, rows)
@@ -38,7 +45,6 @@ def gather(source: str, format: str, rows: Iterable[Numbered], rest: Iterable[Ba
             "Save one plain number a cell, without a unit."
         )
     above, body = head[: layout.start], head[layout.start :]
-    mark = decimal_mark(source, body)
     settings = [row for _, row in above]
     if layout.beside:
         settings += [row[: layout.beside] for _, row in body[:_SETTINGS_BESIDE]]
@@ -47,11 +53,13 @@ def gather(source: str, format: str, rows: Iterable[Numbered], rest: Iterable[Ba
     if layout.ends_in_text and header:
         header = _label_last(header, width)
 
-    blocks = _Blocks(source, layout, width, Parser(mark), [row for _, row in above[-2:]] if header else [])
+    parser = Parser()
+    blocks = _Blocks(source, layout, width, parser, [row for _, row in above[-2:]] if header else [])
     blocks.add_rows(body if rest else chain(body, rows))
     for batch in rest or ():
         blocks.add_batch(batch)
     numbers, text, row_numbers = blocks.join()
+    mark = settle(numbers, text, parser.mark, between_commas=separator == ",")
 
     count = len(numbers)
     while count > 1 and np.isnan(numbers[count - 1]).all() and _is_footer(text, count - 1):

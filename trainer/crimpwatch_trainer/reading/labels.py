@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from crimpwatch_shared.errors import InputError
-from crimpwatch_trainer.reading.numbers import is_number
+from crimpwatch_trainer.reading.marks import is_number, value_of
 from crimpwatch_trainer.reading.sheet import spelling
 from crimpwatch_trainer.reading.words import folded, listed, quoted, tidy
 
@@ -15,7 +15,7 @@ GOOD_WORDS = frozenset({"ok", "good", "g", "pass", "passed", "io", "i.o", "gut",
 def label_key(label: str) -> str:
     key = folded(label)
     if key.isascii() and is_number(key) and "," not in key:
-        return spelling(float(key))
+        return spelling(value_of(key))
     return key.rstrip(".") or key
 
 

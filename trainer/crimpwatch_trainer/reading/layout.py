@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crimpwatch_trainer.reading.numbers import is_number
+from crimpwatch_trainer.reading.marks import is_number, value_of
 from crimpwatch_trainer.reading.words import tidy
 
 Row = list[str]
@@ -103,7 +103,7 @@ def _is_numbered_header(row: Row, below: Row) -> bool:
 
 def _counts_up(row: Row) -> bool:
     """True for a header that numbers its columns, or gives their times."""
-    values = [float(cell.replace(",", ".").replace("\u2212", "-")) for cell in row if is_number(cell)]
+    values = [value_of(cell) for cell in row if is_number(cell)]
     if len(values) < 4 or not np.isfinite(values).all():
         return False
     steps = np.diff(values)

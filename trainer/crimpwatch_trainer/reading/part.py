@@ -129,6 +129,7 @@ def _from_rows(sheet: Sheet, roles: Roles, purpose: Purpose) -> Part:
     first, count = roles.values[0], len(roles.values)
     side_by_side = roles.values == list(range(first, first + count))
     values = sheet.numbers[:, first : first + count] if side_by_side else sheet.numbers[:, roles.values]
+    sheet.require_thousands(roles.values, values, along="table" if roles.is_table else "curve")
     lengths = np.full(len(sheet), count)
     if roles.is_table:
         require_distinct_names(sheet, roles.values)

@@ -43,7 +43,10 @@ def read_recording(
 ) -> Recording:
     """With `one_crimp`, a file in which no strokes can be told apart is one stroke, fit or not."""
     column = _channel(sheet, channels, options, purpose)
-    sheet.require_numbers([column, *(c for c in timebase.columns if c in sheet.numeric)])
+    needed = [column, *(c for c in timebase.columns if c in sheet.numeric)]
+    sheet.require_numbers(needed)
+    for one in needed:
+        sheet.require_thousands([one], sheet.numbers[:, one : one + 1], along="time")
     samples = sheet.numbers[:, column] * (unit_scale(sheet, column, VOLTS) or 1)
     # Some scopes leave a channel's first or last cells empty.
     present = np.flatnonzero(~np.isnan(samples))

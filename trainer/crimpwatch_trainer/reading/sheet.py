@@ -7,13 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from crimpwatch_shared.errors import InputError
+from crimpwatch_trainer.reading.marks import is_number, lost_thousands
 from crimpwatch_trainer.reading.words import listed, name_key, quoted
 
-# 1,234.5 and (12) and 3.2 V are numbers written another way; a date or a lot such as 77A is none.
+# 1,234 and (12) and 3.2 V are numbers written another way; a date or a lot such as 77A is none.
 _WRITTEN_NUMBER = re.compile(
     r"(?!\d\d?\.\d\d?\.\d)[(+\-\u2212]?\d[\d.,'\s\uff0e]{0,30}([eE][-+]?\d+)?([)%-]|(?<=\s)[^\W\d]{1,3}|[mkµ]?[VNs])?"
 )
 _CELLS_TRIED = 200
+_ONE_MARK = "Save the file with one decimal mark and no thousands separators."
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,10 +119,25 @@ class Sheet:
         if found:
             row, column = min(found)
             cell = self.text[column][row]
+            if is_number(cell):
+                raise InputError(
+                    f"{self.place(row, column)}: the mark in {quoted(cell)} may be a decimal mark or a "
+                    f"thousands separator. {_ONE_MARK}"
+                )
             cure = "Correct the cell or delete the row."
             if _WRITTEN_NUMBER.fullmatch(cell):
-                cure = "Save it without thousands separators, brackets or units, or --ignore the column."
+                cure = "Save it as a plain number, without brackets or units, or --ignore the column."
             raise InputError(f"{self.place(row, column)}: {quoted(cell)} is not a number. {cure}")
+
+    def require_thousands(self, columns: list[int], values: np.ndarray, *, along: str) -> None:
+        """Refuse these columns' `values` if thousands became decimals, `along` a curve, time or a table."""
+        across = along == "curve"
+        if found := lost_thousands(values if across else values.T, smooth=along != "table"):
+            row, place = found if across else found[::-1]
+            raise InputError(
+                f"{self.place(row, columns[place])}: {values[row, place]:.3f} is a thousandth of the value "
+                f"next to it, so its mark may be a thousands separator. {_ONE_MARK}"
+            )
 
 
 def spelling(number: float) -> str:
