@@ -36,10 +36,10 @@ HONEST = {
 }
 
 
-def crimps_with(tmp_path, column, table, ignore=()):
+def crimps_with(tmp_path, column, table, ignore=(), name="extra"):
     names, values = (["a", "b", "c"], FEATURES) if table else (NAMES, CURVES)
     body = ([cell, *row, label] for cell, row, label in zip(column, values, LABELS, strict=True))
-    path = save(tmp_path / "a.csv", [["extra", *names, "label"], *body])
+    path = save(tmp_path / "a.csv", [[name, *names, "label"], *body])
     return read_crimps(path, DataOptions(table=table, ignore=ignore))
 
 
@@ -54,6 +54,23 @@ def test_a_leak_is_named_with_the_flag_that_cures_it(tmp_path, kind, table):
 @pytest.mark.parametrize("kind", HONEST)
 def test_an_honest_column_is_no_leak(tmp_path, kind):
     assert leaks.describe(crimps_with(tmp_path, HONEST[kind], table=True)) is None
+
+
+@pytest.mark.parametrize("name", ["score", "CFM_Score", "anomalyScore", "nok probability", "monitor"])
+def test_a_monitors_score_is_known_by_its_name(tmp_path, name):
+    score = CAUGHT * 5 + FEATURES[::-1, 0]
+    with pytest.raises(InputError, match=f'"{name}" looks like a monitor\'s score'):
+        leaks.check(crimps_with(tmp_path, score, table=True, name=name))
+
+
+@pytest.mark.parametrize("name", ["monitor_peak", "cfm area", "z_score", "pc1 score"])
+def test_a_strong_measurement_with_a_like_name_is_no_leak(tmp_path, name):
+    assert leaks.describe(crimps_with(tmp_path, BAD * 10 + FEATURES[::-1, 0], table=True, name=name)) is None
+
+
+def test_a_score_that_says_nothing_of_the_label_is_no_leak(tmp_path):
+    score = np.resize([0.1, 0.5, 0.3, 0.9, 0.7, 0.2, 0.4, 0.6, 0.8], COUNT)
+    assert leaks.describe(crimps_with(tmp_path, score, table=True, name="score")) is None
 
 
 def test_a_counter_before_nameless_samples_is_found(tmp_path):

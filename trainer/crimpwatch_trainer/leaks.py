@@ -1,7 +1,8 @@
 """Columns that give the label away: they make a perfect score and a useless model.
 
 A strong feature also tells the classes apart, so strength alone proves nothing. A leak is known by
-its form: it counts the rows, or it takes a few values that follow the label.
+its form: it counts the rows, or it takes a few values that follow the label. Another monitor's score
+has the form of a measurement, and is known only by its name.
 """
 
 import re
@@ -23,10 +24,15 @@ _COUNTER_NAME = re.compile(
 _VERDICT_NAME = re.compile(
     r"monitor|verdict|result|status|judg|decision|predict|reject|alarm|label|class|defect|\b(cfm|cfa|n?ok|ng|pass|fail)\b"
 )
+_SCORE_NAME = re.compile(
+    r"((old|other|crimp|force|press|quality|defect|reject|fail|n?ok|ng|model|monitor|cf[ma]|anomaly) )*"
+    r"(score|prob|proba|probability|confidence|prediction|monitor|cf[ma]|anomaly)"
+)
+"""The whole name, so that `monitor peak`, `z score` and `pc1 score` stay measurements."""
 _STAMP = re.compile(r"\d:\d\d|\d{4}[-/.]\d\d?[-/.]\d|\d[-/.]\d\d?[-/.]\d{4}")
 _DATES = ((36_500, 73_000), (9.4e8, 4.1e9))
 """This century, in a spreadsheet's days and in seconds since 1970."""
-_COUNTER, _VERDICT = "counter or a time stamp", "verdict"
+_COUNTER, _VERDICT, _SCORE = "counter or a time stamp", "verdict", "monitor's score"
 
 
 def check(crimps: Crimps) -> None:
@@ -87,7 +93,22 @@ def _kind(name: str, values: np.ndarray, crimps: Crimps) -> str | None:
         values = values.astype(float)
         if _counts(values[np.isfinite(values)], named=bool(_COUNTER_NAME.search(key))):
             return _COUNTER
-    return _VERDICT if _follows_label(values, crimps, suspect=suspect) else None
+    if _follows_label(values, crimps, suspect=suspect):
+        return _VERDICT
+    is_feature = name in (crimps.columns or ())
+    return _SCORE if _SCORE_NAME.fullmatch(key) and is_feature and _parts_classes(values, crimps) else None
+
+
+def _parts_classes(values: np.ndarray, crimps: Crimps) -> bool:
+    """True if many bad crimps lie outside the range of nine in ten good ones."""
+    if crimps.labels is None:
+        return False
+    known = np.isfinite(values) & (crimps.labels != "")
+    good, bad = values[known & (crimps.labels == crimps.good)], values[known & (crimps.labels != crimps.good)]
+    if min(len(good), len(bad)) < 3:
+        return False
+    low, high = np.quantile(good, [0.05, 0.95])
+    return bool(np.mean((bad < low) | (bad > high)) > 1 / 3)
 
 
 def _counts(values: np.ndarray, *, named: bool) -> bool:
