@@ -51,6 +51,11 @@ HABITS = {
     "trailing separator": (lambda t: [[*row, ""] for row in t], {}),
     "reversed columns": (lambda t: [row[::-1] for row in t], {}),
     "a column of notes": (lambda t: [[*row, 'a, "b"\nc' if i else "notes"] for i, row in enumerate(t)], {}),
+    "R's row numbers": (lambda t: [t[0], *([str(i), *row] for i, row in enumerate(t[1:], 1))], {}),
+    "times beside the force": (
+        lambda t: [[f"t{n}" if i == 0 else str(n) for n in range(200)] + row for i, row in enumerate(t)],
+        {},
+    ),
     "no header": (lambda t: t[1:], {}),
     "numbered header": (lambda t: [[*map(str, range(len(NAMES))), "Class"], *t[1:]], {}),
     "repeated header": (lambda t: [*t[:20], t[0], *t[20:]], {}),
@@ -137,7 +142,55 @@ def test_a_workbook_is_read_from_the_sheet_with_the_data(tmp_path):
     assert_all_read(read_crimps(tmp_path / "a.xlsx"))
 
 
-@pytest.mark.parametrize("columns", [dict(zip(NAMES, CURVES.T, strict=True)), {"force": CURVES.tolist()}])
+def test_one_of_two_series_of_curves_must_be_chosen(tmp_path):
+    travel = [f"travel_{place}" for place in range(len(NAMES))]
+    header, *body = rows()
+    path = save(tmp_path / "a.csv", [travel + header, *([*2 * CURVES[0], *row] for row in body)])
+    with pytest.raises(InputError, match='--channel, one of "travel", "s"'):
+        read_crimps(path)
+    assert_all_read(read_crimps(path, DataOptions(channel="s")))
+
+
+@pytest.mark.parametrize("cell", ["", "n/a"])
+def test_first_crimps_without_values_are_not_taken_for_settings(tmp_path, cell):
+    path = save(tmp_path / "a.csv", [["a", "b", "label"], *[[cell, cell, "cut"]] * 2, *[[1, 2.5, "ok"]] * 6])
+    crimps = read_crimps(path, purpose=Purpose.SELECT)
+    assert (crimps.columns, crimps.labels.tolist()) == (("a", "b"), ["cut"] * 2 + ["ok"] * 6)
+
+
+def test_first_crimps_with_a_letter_in_their_number_are_not_taken_for_settings(tmp_path):
+    body = ([f"A{place}" if place < 3 else place, 1, 2.5, "ok"] for place in range(12))
+    path = save(tmp_path / "a.csv", [["id", "a", "b", "label"], *body])
+    assert len(read_crimps(path, DataOptions(table=True, ignore=("id",)))) == 12
+
+
+def test_a_feature_that_is_mostly_missing_is_still_a_feature(tmp_path):
+    body = ([place, "n/a" if place % 4 else 0.5, "ok"] for place in range(12))
+    path = save(tmp_path / "a.csv", [["a", "b", "label"], *body])
+    assert read_crimps(path, purpose=Purpose.SELECT).columns == ("a", "b")
+
+
+@pytest.mark.parametrize("write", [lambda v: f"{v * 5000:,.0f}", lambda v: f"{v:.4f}".replace(".", ",")])
+def test_commas_inside_numbers_without_quotes_make_no_samples(tmp_path, write):
+    lines = [[*NAMES, "label"], *([*map(write, curve), "ok"] for curve in CURVES)]
+    (tmp_path / "a.csv").write_text("\n".join(map(",".join, lines)))
+    with pytest.raises(InputError, match=r"row 2: .* may be one number or two"):
+        read_crimps(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        dict(zip(NAMES, CURVES.T, strict=True)),
+        {"force": CURVES.tolist()},
+        {
+            "time": [[*range(200)]] * 40,
+            "force": CURVES.tolist(),
+            "tags": [["a"]] * 40,
+            "tool": [{"id": 1}] * 40,
+        },
+    ],
+)
 def test_parquet_holds_a_column_a_sample_or_a_list_a_crimp(tmp_path, columns):
     pq.write_table(pa.table(columns | {"label": LABELS}), tmp_path / "a.parquet", row_group_size=7)
     assert_all_read(read_crimps(tmp_path / "a.parquet"))
@@ -215,6 +268,8 @@ def with_cell(row, column, cell):
         (with_cell(3, 4, ""), 'row 4, column "s5": the cell has no value'),
         (with_cell(3, 4, "1e300"), "out of range"),
         (with_cell(40, 200, "Total"), "row of totals"),
+        (with_cell(40, 200, "Std. dev."), "row of totals"),
+        ([row[:-1] + row for row in rows()], 'two columns are called "s1"'),
         ([[*row[:-1], "red" if i else "label"] for i, row in enumerate(rows())], "no good crimps.*--good"),
         (rows()[:1], "no rows of numbers"),
         ([], "is empty"),

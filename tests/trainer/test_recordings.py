@@ -82,6 +82,20 @@ LAYOUTS = {
     ),
     "coarse times": ("t [s],U [V]", lambda i, t, v: f"{t:.3f},{v}"),
     "microseconds": ("time_us,force", lambda i, t, v: f"{i * 500},{v}"),
+    "the channel's unit among the settings": (
+        "Vertical Units,mV\nTIME,CH1",
+        lambda i, t, v: f"{t},{v * 1000}",
+    ),
+    "units in camel case": ("timeMs,forceMv", lambda i, t, v: f"{t * 1000},{v * 1000}"),
+    "nanoseconds since 1970": ("time,force", lambda i, t, v: f"{18 * 10**17 + i * 500_000},{v}"),
+    "an empty column for the times": (
+        "Samples\t6000\t\nDelta_X\t0.0005\t\nX_Value\tVoltage\tComment",
+        lambda i, t, v: f"\t{v}",
+    ),
+    "settings above time stamps": (
+        "waveform\t[0]\nt0\t02/01/2027  08:00:00\ndelta t\t0.0005\n\ntime\tY[0]",
+        lambda i, t, v: f"02/01/2027  08:00:{t:09.6f}\t{v}",
+    ),
     "no header": ("", lambda i, t, v: f"  {t:.6e}  {v:.6e}"),
 }
 
@@ -112,6 +126,38 @@ def test_one_of_several_channels_must_be_chosen(tmp_path, channel):
     with pytest.raises(InputError, match='--channel, one of "Channel A", "Channel B"'):
         recording_of(path)
     np.testing.assert_array_equal(recording_of(path, channel=channel).samples, VOLTS)
+
+
+@pytest.mark.parametrize(
+    "names", ["CH1V,CH2V", "AI1 (V),AI2 (V)", "CH1_Voltage(V),CH2_Voltage(V)", "Channel 12,Channel 2", "1,2"]
+)
+def test_a_channels_number_comes_before_a_position(tmp_path, names):
+    path = record(tmp_path, f"Time,{names}\ns,V,V", lambda i, t, v: f"{t},{i % 2},{v}")
+    np.testing.assert_array_equal(recording_of(path, channel="2").samples, VOLTS)
+
+
+def test_a_name_that_fits_two_channels_is_refused(tmp_path):
+    path = record(tmp_path, "Time,CH2 min,CH2 max", lambda i, t, v: f"{t},{v},{v}")
+    with pytest.raises(InputError, match='may mean "CH2 min", "CH2 max"'):
+        recording_of(path, channel="2")
+
+
+def test_a_setting_may_give_each_channel_its_unit(tmp_path):
+    path = record(tmp_path, "Vertical Units,mV,V\nTIME,CH1,CH2", lambda i, t, v: f"{t},{v * 1000},{v}")
+    for channel in ("CH1", "CH2"):
+        np.testing.assert_allclose(recording_of(path, channel=channel).samples, VOLTS)
+
+
+def test_thousands_commas_without_quotes_make_no_channel(tmp_path):
+    path = record(tmp_path, "time,force", lambda i, t, v: f"{t},{v * 1000:,.0f}")
+    with pytest.raises(InputError, match="more cells than the header"):
+        recording_of(path, channel="force")
+
+
+def test_no_stroke_is_joined_across_a_gap_in_the_counter(tmp_path):
+    path = record(tmp_path, "index,force", lambda i, t, v: "" if 3000 <= i < 3020 else f"{i},{v}")
+    spans = recording_of(path, sample_rate=RATE).spans
+    assert spans and not any(start < 3000 < stop for start, stop in spans)
 
 
 @pytest.mark.parametrize("axis", [0, 1])
@@ -162,8 +208,9 @@ def test_segments_give_a_stroke_each_with_its_label(tmp_path):
     assert crimps.labels.tolist() == ["ok", "ok", "cut"]
 
 
-def test_a_sample_out_of_range_stays_in_its_stroke(tmp_path):
-    path = record(tmp_path, "Time,Channel A", lambda i, t, v: f"{t},{'∞' if i == 3000 else v}")
+@pytest.mark.parametrize("sign", ["∞", "+9.9E+37"])
+def test_a_sample_out_of_range_stays_in_its_stroke(tmp_path, sign):
+    path = record(tmp_path, "Time,Channel A", lambda i, t, v: f"{t},{sign if i == 3000 else v}")
     strokes = recording_of(path).strokes
     assert [s.fault is None and bool(np.isfinite(s.samples).all()) for s in strokes] == [True, False, True]
 

@@ -122,7 +122,7 @@ def _line_count(text: str) -> int:
 
 def _separator(head: list[str]) -> str:
     """The separator that makes numbers of the most of the head's last lines."""
-    lines = [line[:2000].strip() for line in head if any(map(str.isdigit, line))][-_TRIAL_LINES:]
+    lines = [line[:2000].strip(" \n") for line in head if any(map(str.isdigit, line))][-_TRIAL_LINES:]
     found = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in lines) >= len(lines) > 0]
     if not found:
         return " " if 2 * sum(" " in line for line in lines) > len(lines) else ","

@@ -164,7 +164,10 @@ def _arrow_columns(source: str, name: str, column: Any) -> dict[str, np.ndarray]
         return {name: column.cast(pa.float64(), safe=False).to_numpy()}
     if pa.types.is_duration(kind):
         return {f"{name} ({kind.unit})": column.cast(pa.int64()).to_numpy()}
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+    if pa.types.is_nested(kind):
+        item = getattr(kind, "value_type", pa.null())
+        if not (pa.types.is_integer(item) or pa.types.is_floating(item) or pa.types.is_decimal(item)):
+            return {}  # tags or settings
         lengths = pc.list_value_length(column).fill_null(0).to_numpy()
         longest = int(lengths.max(initial=0))
         limits.check_shape(source, len(lengths), longest)

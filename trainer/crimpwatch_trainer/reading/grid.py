@@ -1,7 +1,8 @@
 """From rows of text to a Sheet, a block at a time, so that the text is never all in memory."""
 
+import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -18,7 +19,11 @@ _HEAD_ROWS, _FEWEST_HEAD_ROWS = 3000, 60
 _HEAD_CELLS = 30_000
 _BLOCK_CELLS = 100_000
 _SETTINGS_BESIDE = 50
-_TOTALS = {"total", "totals", "grand total", "sum", "average", "mean", "summe", "合计", "总计"}
+_TOTALS = re.compile(
+    r"(grand )?totals?|sum(me)?|average|avg|mean|median|mittelwert|durchschnitt|合计|总计|平均值?"
+    r"|std?\.? ?dev|std|standard deviation|max(imum)?|min(imum)?"
+)
+_SPLIT_NUMBER = re.compile(r"-?[1-9]\d{0,2},0\d\d(\.\d+)?|-?0,0\d+")
 
 
 class NoNumbersError(InputError):
@@ -45,6 +50,8 @@ def gather(
             "Save one plain number a cell, without a unit."
         )
     above, body = head[: layout.start], head[layout.start :]
+    if separator == ",":
+        _check_commas(source, body, layout.header)
     settings = [row for _, row in above]
     if layout.beside:
         settings += [row[: layout.beside] for _, row in body[:_SETTINGS_BESIDE]]
@@ -69,7 +76,7 @@ def gather(
     )
     text = {column: cells[:count] for column, cells in text.items() if any(cells[:count])}
     for cells in text.values():
-        if folded(cells[-1]).rstrip(":") in _TOTALS and np.count_nonzero(cells == cells[-1]) == 1:
+        if _TOTALS.fullmatch(folded(cells[-1]).rstrip(":.")) and np.count_nonzero(cells == cells[-1]) == 1:
             raise InputError(
                 f"{source}, row {row_numbers[count - 1]}: {quoted(cells[-1])} marks a row of totals, "
                 "which is no crimp. Delete the row."
@@ -94,6 +101,19 @@ def _head(source: str, rows: Iterator[Numbered]) -> list[Numbered]:
         if len(head) >= _HEAD_ROWS or (cells > _HEAD_CELLS and len(head) >= _FEWEST_HEAD_ROWS):
             break
     return head
+
+
+def _check_commas(source: str, rows: list[Numbered], header: Row) -> None:
+    """Refuse 1,053 and 0,05 without quotes: they lengthen their row, and a cell then opens with a zero."""
+    usual = len(header) or min(len(row) for _, row in rows)
+    for number, row in rows:
+        if len(row) > usual:
+            split = list(filter(_SPLIT_NUMBER.fullmatch, map(",".join, pairwise(row))))
+            if len(split) > 1:
+                raise InputError(
+                    f"{source}, row {number}: {quoted(split[0])} may be one number or two. Save the file "
+                    "with semicolons between its cells, or with no commas in its numbers."
+                )
 
 
 def _is_footer(text: dict[int, np.ndarray], row: int) -> bool:

@@ -11,13 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from crimpwatch_trainer.reading.marks import is_number, value_of
-from crimpwatch_trainer.reading.words import tidy
+from crimpwatch_trainer.reading.words import MISSING, tidy
 
 Row = list[str]
 
 _MODEL_ROWS = 30
 _WIDE = 10
 """With so many columns of numbers, one cell of text no longer makes a row a setting."""
+_CLOCK = re.compile(r"\d:\d\d")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|-|%|[pnuµμmk]?(s|sec|v|a|n)|(milli|micro|nano)?(second|volt|newton)s?|sequence", re.I
 )
@@ -46,7 +47,11 @@ def find_layout(rows: list[Row]) -> Layout | None:
     filled = _usual([[c for c, cell in enumerate(row) if cell.strip()] for row in model])
     keyed = numeric[0] <= 1 and len(numeric) < _WIDE and (numeric[0] == 0 or filled[0] != 0)
 
+    stamped = all(_CLOCK.search(row[0]) for row in model)
+
     def is_data(row: Row) -> bool:
+        if stamped and len(numeric) < _WIDE and row[0][:1].isalpha() and not _CLOCK.search(row[0]):
+            return False
         if keyed and _is_text(row[0]) and not _is_non_finite(row[0]):
             return False  # a setting's name, and then its value for each channel
         cells = [cell for cell in _at(row, numeric) if cell.strip()]
@@ -64,9 +69,13 @@ def find_layout(rows: list[Row]) -> Layout | None:
         start += 1
     elif start >= 2 and _is_flawed_data(rows[start - 1], rows[start - 2], numeric):
         start -= 1
+    else:
+        start = _first_labelled(rows, start, numeric, [c for c in filled if c not in numeric])
     header, units = _names_and_units(rows[max(0, start - 2) : start], filled)
     body = rows[start:]
     lengths = {len(row) for row in body}
+    if header and lengths == {len(header) + 1} and _is_text(body[0][-1]) and _counts_up([r[0] for r in body]):
+        header = ["", *header]  # R gives the rows' numbers no place in the header
     return Layout(
         start,
         header,
@@ -116,6 +125,25 @@ def _is_flawed_data(row: Row, above: Row, numeric: list[int]) -> bool:
     return (
         any(map(is_number, cells)) and any(map(_is_text, cells)) and all(map(_is_text, _at(above, numeric)))
     )
+
+
+def _first_labelled(rows: list[Row], start: int, numeric: list[int], worded: list[int]) -> int:
+    """The row under the header, if those from there to `start` are crimps that lack values."""
+    labels = {cell for row in rows[start:] for cell in _at(row, worded)} - {"", "-"}
+
+    def is_crimp(row: Row) -> bool:
+        cells = [cell.strip().casefold() for cell in _at(row, numeric)]
+        if sum(_is_text(cell) and cell not in MISSING - {"-"} for cell in cells) > (len(cells) > 2):
+            return False
+        words = _at(row, worded)
+        # In the first column, a word that no other row has is the name of a setting.
+        is_labelled = min(worded, default=0) > 0 and all(w and not _UNIT.fullmatch(w) for w in words)
+        return is_labelled or not labels.isdisjoint(words)
+
+    first = start
+    while first > 0 and is_crimp(rows[first - 1]):
+        first -= 1
+    return first if first > 0 and all(map(_is_text, _at(rows[first - 1], numeric))) else start
 
 
 def _names_and_units(above: list[Row], filled: list[int]) -> tuple[Row, Row]:

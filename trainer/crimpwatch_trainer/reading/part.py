@@ -10,6 +10,7 @@ from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.stroke import Stroke
 from crimpwatch_trainer.reading.formats import read_sheet
 from crimpwatch_trainer.reading.labels import label_key
+from crimpwatch_trainer.reading.limits import LARGEST
 from crimpwatch_trainer.reading.options import DataOptions, Purpose
 from crimpwatch_trainer.reading.recording import Recording, read_recording
 from crimpwatch_trainer.reading.roles import (
@@ -21,14 +22,11 @@ from crimpwatch_trainer.reading.roles import (
 )
 from crimpwatch_trainer.reading.sheet import Sheet
 from crimpwatch_trainer.reading.timebase import Timebase, find_timebase
-from crimpwatch_trainer.reading.words import folded, listed, quoted
+from crimpwatch_trainer.reading.words import MISSING, folded, listed, quoted
 
-_MISSING = frozenset({"?", "na", "n/a", "#n/a", "null", "none", "-"})
 _FASTEST_PRESS_HZ = 20
 """Rows that follow each other faster than this are samples, and not crimps."""
 _MOST_CHANNELS = 64
-_LARGEST = 1e30
-"""Trees compare in float32, which ends not far above."""
 _EDGE_COLUMNS = 3
 
 
@@ -124,7 +122,7 @@ def _names(sheet: Sheet, **roles: Sequence[int | None]) -> dict[str, list[str]]:
 
 def _from_rows(sheet: Sheet, roles: Roles, purpose: Purpose) -> Part:
     sheet.require_numbers(
-        roles.values, _MISSING if purpose in (Purpose.SELECT, Purpose.INSPECT) else frozenset()
+        roles.values, MISSING if purpose in (Purpose.SELECT, Purpose.INSPECT) else frozenset()
     )
     first, count = roles.values[0], len(roles.values)
     side_by_side = roles.values == list(range(first, first + count))
@@ -132,6 +130,7 @@ def _from_rows(sheet: Sheet, roles: Roles, purpose: Purpose) -> Part:
     sheet.require_thousands(roles.values, values, along="table" if roles.is_table else "curve")
     lengths = np.full(len(sheet), count)
     if roles.is_table:
+        sheet.require_names(roles.values)
         require_distinct_names(sheet, roles.values)
         rows = values
     else:
@@ -181,7 +180,7 @@ def _check_values(
     sheet: Sheet, roles: Roles, values: np.ndarray, lengths: np.ndarray, purpose: Purpose
 ) -> list[str]:
     """Refuse a value that is missing or out of range, or else tell of it."""
-    unfit = ~((values < _LARGEST) & (values > -_LARGEST))
+    unfit = ~((values < LARGEST) & (values > -LARGEST))
     if purpose is Purpose.SELECT:
         unfit &= ~np.isnan(values)
     flawed = np.flatnonzero(unfit.sum(axis=1) > values.shape[1] - lengths)

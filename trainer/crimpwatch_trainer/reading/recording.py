@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,10 +11,11 @@ from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.trace import Trace, condition
 from crimpwatch_shared.verdict import Reason
+from crimpwatch_trainer.reading.limits import LARGEST
 from crimpwatch_trainer.reading.options import DataOptions, Purpose
 from crimpwatch_trainer.reading.sheet import Sheet
-from crimpwatch_trainer.reading.timebase import VOLTS, Timebase, unit_scale
-from crimpwatch_trainer.reading.words import listed, quoted
+from crimpwatch_trainer.reading.timebase import Timebase, volts_per_unit
+from crimpwatch_trainer.reading.words import listed, name_key, quoted
 
 _SHORTEST_STROKE_S = 0.005
 _SLOWEST_HZ, _FASTEST_HZ = 500, 200_000
@@ -42,12 +44,14 @@ def read_recording(
     one_crimp: bool,
 ) -> Recording:
     """With `one_crimp`, a file in which no strokes can be told apart is one stroke, fit or not."""
+    sheet.require_names(channels)
     column = _channel(sheet, channels, options, purpose)
     needed = [column, *(c for c in timebase.columns if c in sheet.numeric)]
     sheet.require_numbers(needed)
     for one in needed:
         sheet.require_thousands([one], sheet.numbers[:, one : one + 1], along="time")
-    samples = sheet.numbers[:, column] * (unit_scale(sheet, column, VOLTS) or 1)
+    samples = sheet.numbers[:, column] * volts_per_unit(sheet, column)
+    samples[np.abs(samples) >= LARGEST] = np.inf  # instruments write 9.9e37 for a sample out of range
     # Some scopes leave a channel's first or last cells empty.
     present = np.flatnonzero(~np.isnan(samples))
     edges = np.unique([present[0], *timebase.breaks.clip(present[0], present[-1]), present[-1] + 1]).tolist()
@@ -78,12 +82,17 @@ def _channel(sheet: Sheet, channels: list[int], options: DataOptions, purpose: P
         if len(channels) > 1 and purpose is not Purpose.INSPECT:
             raise InputError(f"{sheet.source}: which channel is the force? Give --channel, one of {names}.")
         return channels[0]
-    # "2" and "B" mean CH2 and Channel B, sooner than the second column.
-    wanted = options.channel.strip().casefold()
-    spellings = {wanted, f"ch{wanted}", f"ch {wanted}", f"channel {wanted}", f"c{wanted}"}
-    for column in channels:
-        if sheet.keys[column].split("(")[0].split("[")[0].strip() in spellings:
-            return column
+    # "2" and "B" mean CH2, AI2 (V) and Channel B, sooner than the second column.
+    wanted = re.escape(name_key(options.channel))
+    for pattern in (rf"{wanted} ?([(\[].*)?", rf"(\D*?(?=\d)|\w+ |ch)?{wanted}(m?v\b|(?![^\W_])).*"):
+        named = [column for column in channels if re.fullmatch(pattern, sheet.keys[column])]
+        if len(named) > 1:
+            raise InputError(
+                f"{sheet.source}: --channel {quoted(options.channel)} may mean "
+                f"{listed(sheet.names[column] for column in named)}. Give a whole name, or rename one."
+            )
+        if named and sheet.is_named(named[0]):
+            return named[0]
     column = sheet.find(options.channel, "--channel")
     if column not in channels:
         raise InputError(f"{sheet.source}: {quoted(options.channel)} is no channel. Give one of {names}.")

@@ -102,7 +102,8 @@ def find_roles(sheet: Sheet, options: DataOptions, purpose: Purpose, features: S
     values = wanted or [column for column in free if column in numeric]
     is_table = options.table or features is not None or purpose is Purpose.SELECT
     if not is_table:
-        series = _series(sheet, free)
+        series, others = _series(sheet, free, options.channel)
+        ignored += others
         values = series or values
         if not _are_curves(sheet.numbers[:200, values]):
             if (series or not sheet.header) and _are_strokes(sheet.numbers[:100_000, values[:20]].T):
@@ -113,7 +114,7 @@ def find_roles(sheet: Sheet, options: DataOptions, purpose: Purpose, features: S
             is_table = not series
     if not values:
         raise InputError(f"{sheet.source}: no column of numbers is left to read. Check --ignore and --label.")
-    extras = sorted(set(free) - set(values))
+    extras = sorted(set(free) - {*values, *ignored})
     return Roles(values, is_table, label, setup, group, label_source, simulated, ignored, extras)
 
 
@@ -127,14 +128,7 @@ def _by_name(sheet: Sheet, features: Sequence[str]) -> list[int]:
 
 
 def require_distinct_names(sheet: Sheet, columns: list[int]) -> None:
-    """A table's features are found by name, so no name may be missing from a header, or stand twice."""
-    for column in columns:
-        if sheet.header and column >= len(sheet.header):
-            row = int(np.argmax(~np.isnan(sheet.numbers[:, column])))
-            raise InputError(
-                f"{sheet.place(row, column)}: the row has more cells than the header has names. "
-                "Name the column, or quote the cell that holds a separator."
-            )
+    """A table's features are found by name, so no name may stand twice."""
     counts = Counter(sheet.names)
     for name in (sheet.names[column] for column in columns):
         if counts[name] > 1:
@@ -183,19 +177,39 @@ def _is_class_number(sheet: Sheet, column: int) -> bool:
     return whole and 2 <= _distinct(sheet, column) <= len(sheet) // 2
 
 
-def _series(sheet: Sheet, columns: list[int]) -> list[int]:
-    """The most columns whose names differ only by a number, in its order; none if too few for a curve."""
-    families: dict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
+def _series(sheet: Sheet, columns: list[int], channel: str | None) -> tuple[list[int], list[int]]:
+    """The columns of the force, whose names differ only by a number; and those of other such series."""
+    families: dict[str, list[tuple[float, int]]] = defaultdict(list)
     for column in filter(sheet.is_named, columns):
         if match := _SERIAL.fullmatch(sheet.names[column].casefold()):
-            families[match[1].strip(), match[3].strip()].append((float(match[2].replace(",", ".")), column))
-    largest = sorted(max([[], *families.values()], key=lambda family: len(family)))
-    if len(largest) < SHORTEST_CURVE:
-        return []
+            name = name_key(f"{match[1]} {match[3]}").strip()
+            families[name].append((float(match[2].replace(",", ".")), column))
+    found = {
+        name: [column for _, column in sorted(family)]
+        for name, family in families.items()
+        if len(family) >= SHORTEST_CURVE
+    }
+    if not found:
+        return [], []
+    series = found[_force(sheet, found, channel)]
+    if series != sorted(series):
+        require_distinct_names(sheet, series)
     # The longest curves may run on past the header.
-    return [column for _, column in largest] + [
-        c for c in columns if c >= len(sheet.header) and c in sheet.numeric
-    ]
+    beyond = [c for c in columns if c >= len(sheet.header) and c in sheet.numeric]
+    return series + beyond, [c for other in found.values() if other is not series for c in other]
+
+
+def _force(sheet: Sheet, series: dict[str, list[int]], channel: str | None) -> str:
+    """Which series is the force. Times only rise, and features make no curve."""
+    if channel is not None and name_key(channel) in series:
+        return name_key(channel)
+    rows = {name: sheet.numbers[:200, columns] for name, columns in series.items()}
+    curves = [name for name in series if _are_curves(rows[name]) and (np.diff(rows[name]) < 0).any()]
+    if len(curves) > 1 or (channel is not None and len(series) > 1):
+        raise InputError(
+            f"{sheet.source}: which series is the force? Give --channel, one of {listed(series)}."
+        )
+    return max(curves or series, key=lambda name: len(series[name]))
 
 
 def _are_curves(rows: np.ndarray) -> bool:

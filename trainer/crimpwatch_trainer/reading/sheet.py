@@ -8,7 +8,7 @@ import numpy as np
 
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.reading.marks import is_number, lost_thousands
-from crimpwatch_trainer.reading.words import listed, name_key, quoted
+from crimpwatch_trainer.reading.words import MISSING, listed, name_key, quoted
 
 # 1,234 and (12) and 3.2 V are numbers written another way; a date or a lot such as 77A is none.
 _WRITTEN_NUMBER = re.compile(
@@ -57,6 +57,8 @@ class Sheet:
                 return count > 0
             words = self.text[column][self.text[column] != ""]
             tried = words[:_CELLS_TRIED]
+            if count and all(word.casefold() in MISSING for word in tried):
+                return True
             return count >= len(words) or 2 * sum(bool(_WRITTEN_NUMBER.fullmatch(w)) for w in tried) > len(
                 tried
             )
@@ -107,6 +109,16 @@ class Sheet:
     def place(self, row: int, column: int) -> str:
         name = quoted(self.names[column]) if self.is_named(column) else column + 1
         return f"{self.source}, row {self.row_numbers[row]}, column {name}"
+
+    def require_names(self, columns: list[int]) -> None:
+        """Refuse numbers past the header's end: they come of a separator inside a cell."""
+        for column in columns:
+            if self.header and column >= len(self.header):
+                row = int(np.argmax(~np.isnan(self.numbers[:, column])))
+                raise InputError(
+                    f"{self.place(row, column)}: the row has more cells than the header has names. "
+                    "Name the column, or quote the cell that holds a separator."
+                )
 
     def require_numbers(self, columns: list[int], missing: frozenset[str] = frozenset()) -> None:
         """Refuse the first text in these columns, unless it is one of the words for a `missing` value."""

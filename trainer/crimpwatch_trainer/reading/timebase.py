@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crimpwatch_trainer.reading.marks import is_doubtful
 from crimpwatch_trainer.reading.sheet import Sheet
-from crimpwatch_trainer.reading.words import folded
+from crimpwatch_trainer.reading.words import folded, name_key
 
 _PREFIXES = {"p": 1e-12, "n": 1e-9, "u": 1e-6, "μ": 1e-6, "m": 1e-3, "": 1.0}
 _LONG_PREFIXES = {"pico": "p", "nano": "n", "micro": "u", "milli": "m"}
 _MULTIPLES = {"k": 1e3, "m": 1e6, "g": 1e9}
-SECONDS, VOLTS = "s|secs?|seconds?", "v|volts?"
+_SECONDS, _VOLTS = "s|secs?|seconds?", "v|volts?"
 
 _TIME_NAME = re.compile(r"time|zeit|temps|tiempo|时间|second|elapsed|^t\b|^x([ -](axis|value))?\b")
 _INTERVAL = re.compile(
@@ -25,7 +26,7 @@ _RATE = re.compile(
     r"|rate|fs|abtastrate|采样率"
 )
 _TIME_UNIT = re.compile(r"(horizontal|time|h|x) ?units?")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
+_VOLT_UNIT = re.compile(r"(vertical|v|y) ?units?( label)?")
 _QUANTITY = re.compile(r"(?:ch\w*: ?)?(\+?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?) ?(\S*)")
 _CLOCK = re.compile(r"(?:(\d{1,2}):|^(?=\d+:\d\d[.,]))(\d\d?):(\d\d(?:[.,]\d+)?)")
 """Spreadsheets leave out the hours of a time that has fractions of a second."""
@@ -45,7 +46,7 @@ def find_timebase(sheet: Sheet) -> Timebase:
     stated = _stated_rate(sheet)
     rate, breaks, columns = None, np.empty(0, int), []
     for column in sheet.used:
-        scale = unit_scale(sheet, column, SECONDS)
+        scale = _unit_scale(sheet, column, _SECONDS)
         named = scale is not None or bool(_TIME_NAME.search(sheet.keys[column]))
         if column in sheet.numeric:
             times = sheet.numbers[:, column]
@@ -67,7 +68,9 @@ def find_timebase(sheet: Sheet) -> Timebase:
         if scale is None and named:
             scale = _stated_unit(sheet) or _epoch_unit(times)
         counts = scale is None and np.median(steps[steps > 0]) >= 1
-        if rate is None and not counts:
+        if rate is None and counts:
+            breaks = np.union1d(breaks, np.flatnonzero(steps > 3 * np.median(steps[steps > 0])) + 1)
+        elif rate is None:
             rate, breaks = _rate_and_breaks(steps, scale or 1.0)
             # The settings know better than times that lack their unit, or than a coarse clock.
             if stated and (
@@ -91,15 +94,27 @@ def _rate_and_breaks(steps: np.ndarray, scale: float) -> tuple[float, np.ndarray
 def _epoch_unit(times: np.ndarray) -> float | None:
     """Times counted from 1970 show their unit by their size."""
     first = times[np.isfinite(times)][0]
-    return next((unit for unit in (1e-3, 1e-6) if 1e9 < first * unit < 5e9), None)
+    return next((unit for unit in (1e-3, 1e-6, 1e-9) if 1e9 < first * unit < 5e9), None)
 
 
-def unit_scale(sheet: Sheet, column: int, base: str) -> float | None:
+def volts_per_unit(sheet: Sheet, column: int) -> float:
+    """From a channel's own unit, or else from a setting, which may give one for each column."""
+    scale = _unit_scale(sheet, column, _VOLTS)
+    for row in sheet.settings:
+        if not scale and len(row) > 1 and _VOLT_UNIT.fullmatch(name_key(row[0]).strip(": ")):
+            own = row[column].strip() if 0 < column < len(row) else ""
+            scale = _scale(folded(own or row[1]), _VOLTS)
+    return scale or 1.0
+
+
+def _unit_scale(sheet: Sheet, column: int, base: str) -> float | None:
     """What a column's unit is in the `base` unit, from the row of units or the end of its name."""
     unit = sheet.units[column] if column < len(sheet.units) else ""
-    name = sheet.keys[column]
-    last_word = re.split(r"[ (\[/]", name.rstrip(")] "))[-1]
-    return _scale(folded(unit).strip("()[] "), base) or _scale(last_word, base)
+    # As in "Time (ms)", "time_ms" and "timeMs".
+    name = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z]+$)", " ", sheet.names[column])
+    ending = re.split(r"[(\[/]", name_key(name).rstrip(")] "))[-1]
+    units = (folded(unit).strip("()[] "), ending.replace(" ", ""), ending.rpartition(" ")[2])
+    return next(filter(None, (_scale(unit, base) for unit in units)), None)
 
 
 def _scale(unit: str, base: str) -> float | None:
@@ -154,7 +169,7 @@ def _settings(sheet: Sheet) -> Iterator[tuple[str, list[str], str]]:
 def _stated_unit(sheet: Sheet) -> float | None:
     """Seconds are left out: scopes state them also above a column that only counts the samples."""
     units = (value for name, values, _ in _settings(sheet) if _TIME_UNIT.fullmatch(name) for value in values)
-    return next((scale for unit in units if (scale := _scale(unit, SECONDS)) and scale < 1), None)
+    return next((scale for unit in units if (scale := _scale(unit, _SECONDS)) and scale < 1), None)
 
 
 def _stated_rate(sheet: Sheet) -> float | None:
@@ -169,12 +184,12 @@ def _stated_rate(sheet: Sheet) -> float | None:
         if not 1e-15 < number < 1e15:
             continue
         if is_interval:
-            intervals.append(1 / (number * (_scale(unit, SECONDS) or 1)))
-        elif (seconds := _scale(unit, SECONDS)) and unit != "s":
+            intervals.append(1 / (number * (_scale(unit, _SECONDS) or 1)))
+        elif (seconds := _scale(unit, _SECONDS)) and unit != "s":
             intervals.append(1 / (number * seconds))  # some loggers call the interval a rate
         elif unit[:1] in _MULTIPLES:
             rates.append(number * _MULTIPLES[unit[:1]])
-        elif not _THOUSANDS.fullmatch(match[1]):  # 5,000 may be 5 or 5000, so the user is asked
+        elif not is_doubtful(match[1]):  # 5,000 may be 5 or 5000, so the user is asked
             rates.append(number)
     # A scope that thins its export still states the rate at which it sampled, so the interval comes first.
     return next(iter(intervals + rates), None)
