@@ -226,6 +226,21 @@ def test_a_folder_gives_classes_by_sub_folder_and_order_by_name(tmp_path, glob):
     assert not crimps.setups.any()
 
 
+def test_folders_above_the_classes_are_setups(tmp_path):
+    for index, (curve, label) in enumerate(zip(CURVES, LABELS, strict=True)):
+        save(tmp_path / f"day {9 + index // 20}" / label / f"{index % 20}.csv", curve[:, None])
+    crimps = read_crimps(tmp_path)
+    assert_all_read(crimps)
+    assert crimps.setups.tolist() == [0] * 20 + [1] * 20
+
+
+def test_files_named_for_their_classes_are_not_all_presumed_good(tmp_path):
+    paths = [save(tmp_path / name, [NAMES, *CURVES[:5]]) for name in ("12_OK.csv", "13_ok.csv", "14_nok.csv")]
+    assert len(read_crimps(paths[:2])) == 10
+    with pytest.raises(InputError, match=r"12_OK\.csv is named as good and .*14_nok\.csv is not"):
+        read_crimps(paths)
+
+
 def test_files_and_the_values_of_a_column_are_setups(tmp_path):
     first = save(tmp_path / "a.csv", [["lot", "x", "label"], ["B", 1, "ok"], ["A", 2, "ok"], ["b ", 3, "ok"]])
     second = save(tmp_path / "b.csv", [["label", "X", "Lot"], ["OK", 4, "B"], ["bad", 5, "B"]])

@@ -10,7 +10,7 @@ import numpy as np
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.crimps import Crimps
 from crimpwatch_trainer.reading import limits
-from crimpwatch_trainer.reading.folders import data_files
+from crimpwatch_trainer.reading.folders import data_files, require_classless_names
 from crimpwatch_trainer.reading.labels import classify, no_good_crimps
 from crimpwatch_trainer.reading.options import DataOptions, Purpose
 from crimpwatch_trainer.reading.part import Part, read_part
@@ -53,7 +53,7 @@ def read(
     if not given:
         raise InputError("no data is given. Name a file or a folder.")
     source = ", ".join(map(str, given[:3])) + (f" and {len(given) - 3} more" if len(given) > 3 else "")
-    files = data_files(given)
+    files = data_files(given, options.good)
     parts: list[Part] = []
     owners: list[object] = []
     cells = 0
@@ -78,6 +78,8 @@ def read(
     if purpose is Purpose.TRAIN:
         if crimps.labels is not None and crimps.good is None:
             raise no_good_crimps(source, crimps.labels, options.good)
+        if crimps.labels is None:
+            require_classless_names(files)
         if crimps.labels is None and options.good is not None:
             raise InputError(
                 f"{source}: --good is given, but no crimp has a label. Name the column with --label."
