@@ -1,4 +1,5 @@
 import shutil
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -18,8 +19,10 @@ def size(directory):
 
 def kept(reader):
     """The seqs of the verdicts, and of those that still have their curve."""
-    verdicts = [record.message["seq"] for record in reader.records(Query())]
-    return verdicts, [seq for seq in verdicts if reader.curves(seq)]
+    with reader._db as db:
+        db.execute("BEGIN")  # one snapshot, since the sweep goes on after a flush
+        verdicts = [record.message["seq"] for record in reader.records(Query())]
+        return verdicts, [seq for seq in verdicts if reader.curves(seq)]
 
 
 def fill_until_fault(journal):
@@ -90,6 +93,33 @@ def test_when_nothing_can_go_the_press_is_held_until_the_backlog_is_delivered(tm
         verdicts, _ = kept(reader)
         assert verdicts[0] == 1  # the one that was not delivered
         assert verdicts[1] > 2
+
+
+def begin_a_read(reader):
+    reader._db.execute("BEGIN")
+    reader.jobs()
+
+
+def test_a_reader_that_is_held_up_does_not_push_the_journal_past_its_size(tmp_path):
+    with Journal(tmp_path, "press", SMALL, outbox=False) as journal, JournalReader(tmp_path) as reader:
+        begin_a_read(reader)
+        going_on = threading.Timer(0.5, reader._db.rollback)
+        going_on.start()
+        sizes = [journal.submit(crimp(journal)).result() and size(tmp_path) for _ in range(100)]
+        going_on.join()
+    assert max(sizes) <= 1e6
+
+
+def test_a_reader_that_stays_is_waited_for_only_once(tmp_path):
+    with Journal(tmp_path, "press", SMALL, outbox=False) as journal, JournalReader(tmp_path) as reader:
+        statements = []
+        journal._put(lambda db: db.execute("PRAGMA busy_timeout = 1").fetchall()).result()
+        journal._put(lambda db: db.set_trace_callback(statements.append)).result()
+        begin_a_read(reader)
+        for _ in range(50):
+            journal.submit(crimp(journal)).result()
+        assert journal.fault is None
+        assert sum("wal_checkpoint" in statement for statement in statements) == 1
 
 
 def test_a_nearly_full_disk_is_a_limit_too(tmp_path, monkeypatch):

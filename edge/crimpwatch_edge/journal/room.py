@@ -43,8 +43,8 @@ class Room:
         log_bytes = min(16_000_000, max_bytes // 4, shutil.disk_usage(path).total // 8)
         db.execute(f"PRAGMA wal_autocheckpoint = {log_bytes // 4 // PAGE_BYTES}")
         db.execute(f"PRAGMA journal_size_limit = {log_bytes // 2}")
-        self._max_bytes = max_bytes - log_bytes
-        self._stuck = False
+        self._max_bytes, self._long_log_bytes = max_bytes - log_bytes, log_bytes // 2
+        self._stuck = self._log_is_held = False
         self.measure()
 
     def measure(self) -> None:
@@ -56,6 +56,13 @@ class Room:
         self.limit = min(self._max_bytes, pages * PAGE_BYTES + spare)
         self.batch = max(1, min(256, self.limit // CRIMP_BYTES // 48))
         """How many entries to write at once: few enough not to overshoot a small journal."""
+
+    def shorten_log(self) -> None:
+        """The log grows for as long as any read lasts. A reader that stays, like a backup, gets one wait."""
+        if self._path.with_name(f"{self._path.name}-wal").stat().st_size <= self._long_log_bytes:
+            self._log_is_held = False
+        elif not self._log_is_held:
+            self._log_is_held = bool(value(self._db, "PRAGMA wal_checkpoint(TRUNCATE)"))
 
     @property
     def exhausted(self) -> bool:

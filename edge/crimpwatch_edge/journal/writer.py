@@ -226,6 +226,8 @@ class Journal:
                 tasks = []
             self._write(tasks, delivered)
             sweeping = not closing and self._room.sweep()
+            if not closing:
+                self._room.shorten_log()
             self._report(self._room.complaint)
         except (sqlite3.Error, OSError) as error:
             self._report(f"the journal cannot be written: {error}")
