@@ -55,7 +55,7 @@ class Recorder:
         """Write the state, and own up to crimps that found no room."""
         if self.journal.fault:
             return  # The queue's room is for crimps.
-        if (self._unwritten or self._refusal) and self._put(self.journal.store) and self._lost:
+        if (self._unwritten or self._refusal or self._lost) and self._put(self.journal.store) and self._lost:
             text = f"{self._lost} crimps were judged while the journal could take no more, and are not in it"
             if self.event(
                 "warning", {"code": "unrecorded", "crimps": self._lost, "text": text}, logging.ERROR

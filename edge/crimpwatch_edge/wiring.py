@@ -71,6 +71,7 @@ def assembled(config: Config, *, teach: bool = True) -> Iterator[Agent]:
 
         yield agent
 
+        recorder.write()
         if agent.publisher and not (agent.stopping and journal.fault):
             journal.flush()
             if not agent.stopping and not agent.publisher.drain():

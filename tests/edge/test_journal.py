@@ -18,6 +18,7 @@ from crimpwatch_edge.journal import (
     packing,
     writer,
 )
+from crimpwatch_edge.recorder import Recorder
 from crimpwatch_shared import simulator, trace
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.playback import play
@@ -92,6 +93,20 @@ def test_a_stalled_disk_fills_the_queue_and_never_blocks_the_caller(journal, mon
     monkeypatch.undo()
     resume.set()
     assert [future.result()["seq"] for future in queued] == list(range(2, writer.QUEUE_LENGTH + 2))
+
+
+def test_crimps_that_found_no_room_are_owned_up_to_though_a_later_one_was_written_first(
+    journal, reader, monkeypatch
+):
+    recorder = Recorder(journal, wait=False)
+    with monkeypatch.context() as full:
+        full.setattr(writer, "QUEUE_LENGTH", 0)
+        recorder.crimp(crimp(journal), print)
+    recorder.crimp(crimp(journal), print)
+    for _ in range(2):
+        recorder.write()
+    journal.flush()
+    assert [(e["detail"]["code"], e["detail"]["crimps"]) for e in reader.events(9)] == [("unrecorded", 1)]
 
 
 def test_closing_on_a_broken_disk_says_what_was_not_written(tmp_path):

@@ -28,7 +28,7 @@ from crimpwatch_edge.wiring import assembled
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.judge import Judge
 from crimpwatch_shared.trigger import Trigger
-from tests.edge.rig import GOOD, Rig, Signal, model_bytes, patient, rises  # noqa: F401
+from tests.edge.rig import GOOD, PERMIT, Rig, Signal, model_bytes, patient, pin, rises  # noqa: F401
 from tests.mosquitto import free_port, wait_until
 
 
@@ -89,10 +89,9 @@ class Port:
         """Rest until the agent hears it: opening a port empties its buffer."""
         self.plug()
         self.await_reader()
+        idle = Signal(1)  # However long this takes, the rig's crimps get the same noise.
         wait_until(
-            lambda: (
-                self.write(rig.signal.rest(0.05)) or not (rig.status.sensor_fault or "starting" in rig.holds)
-            )
+            lambda: self.write(idle.rest(0.05)) or not (rig.status.sensor_fault or "starting" in rig.holds)
         )
         self.write(rig.signal.rest())
 
@@ -127,8 +126,13 @@ def test_samples_lost_in_a_stroke_reject_it_and_hold_the_press(serial_rig):
 
 def test_an_unplugged_sensor_rejects_its_stroke_holds_and_comes_back(serial_rig):
     rig, port = serial_rig
-    rig.send(rig.signal.crimp()[:1020])
-    wait_until(lambda: rig.agent._trigger.in_stroke)
+    samples, trigger = rig.signal.crimp(), rig.agent._trigger
+    rig.send(samples[:1020])
+    wait_until(lambda: trigger.in_stroke)
+    # Unplugging drops what is unread, and a stroke's first milliseconds alone are not yet a stroke.
+    begun = trigger.position
+    rig.send(samples[1020:1040])
+    wait_until(lambda: trigger.position >= begun + 20)
     port.unplug()
     rig.assert_held("sensor")
     assert [message["verdict"] for message in rig.verdicts[5:]] == ["undecided"]
@@ -293,13 +297,25 @@ def test_judging_goes_on_while_the_disk_stalls_and_the_broker_is_away(tmp_path, 
         assert len(rig.verdicts) == 5
 
         rig.send(rig.signal.crimps(20))
-        wait_until(lambda: rig.status.counts["ok"] == 24 and "journal" in rig.holds)
+        wait_until(lambda: rig.status.counts["ok"] == 24 and not pin(PERMIT).state)
+        assert "journal" in rig.holds
         disk.set()
         (lost,) = wait_until(
             lambda: [e["crimps"] for e in rig.events("warning") if e["code"] == "unrecorded"]
         )
-        assert len(rig.verdicts) + lost == 29
         rig.assert_held("journal")
+        assert len(rig.verdicts) + lost == 29
+
+
+def test_a_stop_owns_up_to_the_crimps_that_found_no_room(tmp_path, board, monkeypatch):
+    monkeypatch.setattr("crimpwatch_edge.agent.WATCHDOG_S", 600)  # so that the loop does not come to it
+    with Rig(tmp_path, source="mcc118:0", write=board.write) as rig:
+        rig.set_up()
+        with monkeypatch.context() as full:
+            full.setattr("crimpwatch_edge.journal.writer.QUEUE_LENGTH", 0)
+            rig.send(rig.signal.crimp())
+            wait_until(lambda: rig.status.counts["ok"] and rig.agent._recorder._lost)
+    assert [e["crimps"] for e in rig.events("warning") if e["code"] == "unrecorded"] == [1]
 
 
 def test_a_simulated_model_is_refused_on_a_real_sensor(tmp_path, board):
