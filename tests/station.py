@@ -17,9 +17,10 @@ import numpy as np
 
 from crimpwatch_shared.playback import play
 from crimpwatch_shared.simulator import GOOD, Press
+from tests.edge import patient_agent
 
 RATE_HZ = 2000
-PATIENCE_S = 30
+PATIENCE_S = 60
 BIN = Path(sys.executable).parent
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 
@@ -38,7 +39,7 @@ class Station:
         options = f"--source raw:- --rate {RATE_HZ} --station press-1 --screen 127.0.0.1:{port} --print"
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                [BIN / "crimpwatch-edge", "run", *options.split(), "--state", self.state, "--config", config],
+                [*patient_agent.COMMAND, "run", *options.split(), "--state", self.state, "--config", config],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -19,6 +19,7 @@ from crimpwatch_edge.wiring import assembled
 from crimpwatch_shared import simulator
 from crimpwatch_shared.playback import play
 from crimpwatch_shared.stroke import Stroke
+from tests.edge import patient_agent
 from tests.mosquitto import wait_until
 
 RATE_HZ = 2000
@@ -30,13 +31,8 @@ PINS = OutputSettings(good_pin=GOOD, reject_pin=REJECT, ready_pin=READY, permit_
 def patient(monkeypatch):
     """Mock pins, and limits of time that a loaded machine does not trip. A test of a limit sets it back."""
     monkeypatch.setattr(gpiozero.Device, "pin_factory", MockFactory())
-    for limit in (
-        "agent.HANG_S",
-        "sources.raw.SILENT_S",
-        "sources.serial.SILENT_S",
-        "sources.serial.REOPEN_S",
-    ):
-        monkeypatch.setattr(f"crimpwatch_edge.{limit}", 600.0)
+    for limit in patient_agent.LIMITS:
+        monkeypatch.setattr(limit, patient_agent.PATIENCE_S)
 
 
 def pin(number):

@@ -7,6 +7,8 @@ import signal
 import socket
 import subprocess
 import sys
+import time
+import uuid
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -16,9 +18,12 @@ import pytest
 from click.testing import CliRunner
 
 from crimpwatch_edge import config, control
+from crimpwatch_edge.agent import HANG_S
 from crimpwatch_edge.cli import main
+from crimpwatch_edge.journal import JournalReader
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.model_format import FORMAT_KEY
+from tests.edge import patient_agent
 from tests.edge.rig import RATE_HZ, Signal, model_bytes
 from tests.mosquitto import Mosquitto, Subscriber, free_port, wait_until
 
@@ -48,8 +53,8 @@ def status(state):
 
 
 @contextmanager
-def running(state, *flags, env=None, stderr=subprocess.PIPE):
-    command = [*EDGE, "run", "--source", "raw:-", "--rate", str(RATE_HZ), "--state", state, *flags]
+def running(state, *flags, env=None, stderr=subprocess.PIPE, program=patient_agent.COMMAND):
+    command = [*program, "run", "--source", "raw:-", "--rate", str(RATE_HZ), "--state", state, *flags]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stderr=stderr, env=ENVIRONMENT | (env or {})
     ) as agent:
@@ -208,8 +213,20 @@ def test_after_a_kill_the_press_is_held_and_the_unwatched_time_is_told(tmp_path)
         assert watching["unwatched_s"] > 0 and "unclean_stop" not in str(watching["holds"])
 
 
+def test_an_agent_that_was_frozen_holds_the_press(tmp_path):
+    state = tmp_path / "state"
+    with running(state, *pins(tmp_path), program=EDGE) as agent:
+        agent.send_signal(signal.SIGSTOP)
+        os.waitpid(agent.pid, os.WUNTRACED)
+        time.sleep(HANG_S + 0.2)
+        agent.send_signal(signal.SIGCONT)
+        with JournalReader(state) as journal:
+            wait_until(lambda: "hang" in [event["detail"].get("code") for event in journal.events(99)])
+        wait_until(lambda: "hang" in [hold["code"] for hold in status(state)["holds"]])
+
+
 def test_systemd_hears_ready_the_watchdog_and_stopping_and_logs_have_priorities(tmp_path):
-    name, log = f"crimpwatch-test-{os.getpid()}", tmp_path / "log"
+    name, log = f"crimpwatch-test-{uuid.uuid4()}", tmp_path / "log"
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd, log.open("w") as stream:
         systemd.bind(f"\0{name}")
         systemd.settimeout(60)

@@ -21,7 +21,7 @@ from crimpwatch_edge.mqtt.settings import PASSWORD_VARIABLE, BrokerSettings, che
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.verdict import timestamp
 from tests.journals import fill
-from tests.mosquitto import Mosquitto, Subscriber, free_port, wait_until
+from tests.mosquitto import Mosquitto, Subscriber, free_port, program, wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -120,7 +120,8 @@ def test_a_broker_that_hangs_is_dropped_and_called_again(journal, broker, monkey
         wait_until(lambda: set(seqs(seen.on("verdict"))) == {1, 2, 3})
 
 
-def test_the_status_is_retained_and_says_stopped_or_offline(journal, broker):
+def test_the_status_is_retained_and_says_stopped_or_offline(journal, broker, monkeypatch):
+    monkeypatch.setattr(publisher, "FAREWELL_S", 60)
     with Subscriber(broker.port) as seen:
         with publishing(journal, broker.url) as sender:
             seen.wait_for("status", 1)
@@ -161,7 +162,7 @@ def test_a_denied_topic_is_reported_holds_up_no_other_and_loses_nothing(journal,
         journal.event("job", {})
         seen.wait_for("event", 1)
         wait_until(lambda: journal.usage.backlog == 200 and sender.state.refused >= (2 if more else 200))
-        assert "verdict topic: Not authorized" in sender.state.problem
+        wait_until(lambda: "verdict topic: Not authorized" in sender.state.problem)
         acl.write_text("topic readwrite #\n")
         broker.process.send_signal(signal.SIGHUP)
         assert sender.drain(60)
@@ -192,7 +193,9 @@ def test_a_wrong_password_is_named_never_logged_and_loses_nothing(journal, tmp_p
     passwords, secret = tmp_path / "passwords", tmp_path / "secret"
     with ExitStack() as stack:
         broker = Mosquitto(tmp_path, f"password_file {passwords}")
-        subprocess.run(["mosquitto_passwd", "-b", "-c", passwords, "press", "right hörse"], check=True)
+        subprocess.run(
+            [program("mosquitto_passwd"), "-b", "-c", passwords, "press", "right hörse"], check=True
+        )
         stack.enter_context(broker)
         seen = stack.enter_context(Subscriber(broker.port, login=("press", "right hörse")))
         secret.write_text("wrong hörse\n", "utf-8")

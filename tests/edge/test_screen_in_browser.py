@@ -7,16 +7,16 @@ import re
 import signal
 import subprocess
 import threading
-import time
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from crimpwatch_edge.agent import HANG_S
 from crimpwatch_edge.journal import JournalReader
+from crimpwatch_edge.screen.server import STATIC
 from crimpwatch_shared import reasons
 from crimpwatch_shared.verdict import Origin, Outcome, Reason, Verdict, verdict_message
+from tests.mosquitto import free_port
 from tests.station import BIN, CHROMIUM, PATIENCE_S, Station, chromium
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
@@ -29,6 +29,14 @@ def browser():
         yield browser
 
 
+def with_patience(route):
+    """A stall of a second would pass for a lost agent, and disable a button just as it is tapped."""
+    script = (STATIC / "link.js").read_text("utf-8")
+    script, count = re.subn(r"(SILENCE_MS|GIVE_UP_MS) = \d+", r"\1 = 600_000", script)
+    assert count == 2
+    route.fulfill(body=script, content_type="text/javascript")
+
+
 @pytest.fixture
 def page(browser):
     """A 7-inch touch panel. A script that fails on it fails the test."""
@@ -37,19 +45,20 @@ def page(browser):
     ) as context:
         context.set_default_timeout(PATIENCE_S * 1000)
         page = context.new_page()
+        page.route("**/link.js", with_patience)
         errors = []
         page.on("pageerror", lambda error: errors.append(error))
         yield page
         assert not errors
 
 
-def top(page):
-    """The topmost open dialog, or the page if none is. A closed dialog leaves the page a little later."""
-    return page.locator("body, dialog[open]").last
+def dialog(page):
+    """The topmost open one. A dialog opens a little after its tap, and leaves a little after it is closed."""
+    return page.locator("dialog[open]").last
 
 
 def tap(page, name):
-    top(page).get_by_role("button", name=name, exact=True).tap()
+    page.locator("body, dialog[open]").last.get_by_role("button", name=name, exact=True).tap()
 
 
 def finish(page, name):
@@ -68,7 +77,7 @@ def rows_of(path):
 
 def download(page, kind):
     tap(page, "Export")
-    top(page).locator("select").select_option(kind)
+    dialog(page).locator("select").select_option(kind)
     with page.expect_download() as saved:
         tap(page, "Download")
     return saved.value.path()
@@ -138,7 +147,7 @@ def test_from_a_bare_press_to_a_named_defect(page, tmp_path):
         tap(page, "Model")
         page.locator("[type=file]").set_input_files(data)
         tap(page, "Load")
-        expect(top(page).locator(".problem")).to_contain_text("crimps.csv")
+        expect(dialog(page).locator(".problem")).to_contain_text("crimps.csv")
         page.locator("[type=file]").set_input_files(model)
         finish(page, "Load")
         for defect, name in {"too_deep": "Too deep", "missing_strand": "Missing strand"}.items():
@@ -160,8 +169,10 @@ def test_from_a_bare_press_to_a_named_defect(page, tmp_path):
 
 
 def test_a_screen_that_has_lost_the_agent_stops_saying_ok(page, tmp_path):
+    page.unroute("**/link.js")
     word = page.locator("#word")
-    with Station(tmp_path) as station:
+    port = free_port()
+    with Station(tmp_path, port=port) as station:
         page.goto(station.url)
         teach(station)
         station.crimp()
@@ -172,7 +183,7 @@ def test_a_screen_that_has_lost_the_agent_stops_saying_ok(page, tmp_path):
         station.process.send_signal(signal.SIGCONT)
         expect(word).to_have_text("OK")
     expect(word).to_have_text("OFFLINE")
-    with Station(tmp_path, port=station.port) as restarted:
+    with Station(tmp_path, port=port) as restarted:
         expect(word).to_have_text("READY")
         restarted.process.terminate()
         assert restarted.process.wait(PATIENCE_S) == 0
@@ -183,9 +194,7 @@ def test_a_hang_is_acknowledged_on_the_screen(page, tmp_path):
     with Station(tmp_path, pins=True) as station:
         page.goto(station.url)
         expect(page.locator("#word")).to_have_text("TEACH")
-        station.process.send_signal(signal.SIGSTOP)
-        time.sleep(HANG_S + 0.2)
-        station.process.send_signal(signal.SIGCONT)
+        station.process.send_signal(signal.SIGUSR1)
         expect(page.locator("#reasons")).to_contain_text("stalled")
         tap(page, "Acknowledge")
         expect(page.locator("#word")).to_have_text("TEACH")
@@ -229,7 +238,7 @@ def test_a_range_loses_its_labels_only_after_a_second_tap(page, tmp_path):
         tap(page, "Save")
         expect(page.locator("dialog[open]")).to_have_count(2)
         tap(page, "Cancel")
-        expect(top(page).locator(".problem")).to_contain_text("Choose a class")
+        expect(dialog(page).locator(".problem")).to_contain_text("Choose a class")
         with JournalReader(station.state) as reader:
             assert reader.labels() == ["bent"]
         tap(page, "Save")
@@ -247,7 +256,7 @@ def test_names_stay_text(page, tmp_path):
     with Station(tmp_path) as station:
         page.goto(station.url)
         tap(page, "Job")
-        top(page).locator("input").fill(job)
+        dialog(page).locator("input").fill(job)
         finish(page, "Change job")
         tap(page, "Order / reel")
         page.get_by_role("textbox", name="Order", exact=True).fill(order)
@@ -281,10 +290,10 @@ def test_a_change_asks_for_the_password_once(page, tmp_path):
         tap(page, "Load")
         page.get_by_label("Password").fill("压接 line-2")
         tap(page, "Continue")
-        expect(top(page).locator(".problem")).to_contain_text("junk.onnx")
+        expect(dialog(page).locator(".problem")).to_contain_text("junk.onnx")
         finish(page, "Cancel")
         tap(page, "Job")
-        top(page).locator("input").fill("next")
+        dialog(page).locator("input").fill("next")
         finish(page, "Change job")
         expect(page.locator("#job")).to_have_text("next")
 
@@ -320,4 +329,4 @@ def test_another_page_can_neither_press_nor_frame_nor_watch(page, tmp_path):
         page.evaluate(PRESS, [station.url, "ours"])
         expect(page.locator("#job")).to_have_text("ours")
         tap(page, "Job")
-        expect(top(page).locator(".choices button")).to_have_text(["ours", "default"])
+        expect(dialog(page).locator(".choices button")).to_have_text(["ours", "default"])

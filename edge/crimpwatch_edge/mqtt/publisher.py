@@ -23,6 +23,8 @@ from crimpwatch_shared.errors import InputError
 FIRST_BACKOFF_S, LAST_BACKOFF_S = 0.1, 15.0
 UNANSWERED_S = 30.0
 """A broker that leaves a message unanswered for so long is dropped, and called again."""
+FAREWELL_S = 1.0
+"""On closing, for the answers to the last messages, and again for that to the last status."""
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +109,7 @@ class Publisher:
         self._stop.set()
         self._hurry.set()
         self._ring()
-        self._thread.join(3 if self._link else 0.2)  # a name lookup cannot be called off
+        self._thread.join(3 * FAREWELL_S if self._link else 0.2)  # a name lookup cannot be called off
 
     def _ring(self) -> None:
         with suppress(OSError):  # it is ringing already, or the thread has ended
@@ -222,7 +224,7 @@ class Publisher:
             self._journal.delivered(accepted)
 
     def _await_answers(self, link: Link) -> None:
-        deadline = time.monotonic() + 1
+        deadline = time.monotonic() + FAREWELL_S
         while self._unanswered() and time.monotonic() < deadline:
             self._exchange(link, 0.1)
 
