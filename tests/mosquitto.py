@@ -1,6 +1,6 @@
 """A real Mosquitto on a free loopback port, and a subscriber that collects what it is sent."""
 
-import getpass
+import atexit
 import json
 import os
 import shutil
@@ -8,6 +8,7 @@ import socket
 import subprocess
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -24,9 +25,12 @@ def program(name):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """It stays bound, so the kernel gives it to nobody else. It refuses calls until a server takes it."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    atexit.register(holder.close)
+    return holder.getsockname()[1]
 
 
 def wait_until(condition, timeout=60):
@@ -50,15 +54,16 @@ class Mosquitto:
         self.log = self.directory / "log"
         self.process = None
         self.config = self.directory / "mosquitto.conf"
+        # Only a Mosquitto that root has started heeds `user`, and no other user may read tmp_path.
         self.config.write_text(
-            f"user {getpass.getuser()}\npersistence true\npersistence_location {self.directory}/\n"
+            f"user root\npersistence true\npersistence_location {self.directory}/\n"
             f"max_queued_messages 1000000\nlistener {self.port} 127.0.0.1\n{config}\n"
         )
 
     def start(self):
         with self.log.open("a") as log:
             self.process = subprocess.Popen([self._program, "-c", self.config], stdout=log, stderr=log)
-        wait_until(self._listens)
+        wait_until(self._answers)
         return self
 
     def stop(self):
@@ -77,10 +82,16 @@ class Mosquitto:
     def __exit__(self, *_):
         self.stop()
 
-    def _listens(self):
+    def _answers(self):
+        """It listens before it is ready for signals. Hanging up on a caller shows that its loop runs."""
         assert self.process.poll() is None, self.log.read_text()
         with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+            if probe.connect_ex(("127.0.0.1", self.port)):
+                return False
+            with suppress(OSError):
+                probe.shutdown(socket.SHUT_WR)
+                probe.recv(1)
+            return True
 
 
 class Subscriber:

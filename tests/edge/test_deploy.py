@@ -136,8 +136,9 @@ def test_the_subscriber_notices_two_contents_and_outlives_garbage(plant):
         "-P",
         PASSWORD,
     ]
-    command = [program("mosquitto_pub"), *login, "-t", "crimpwatch/press/verdict", "-q", "1", "-l"]
-    subprocess.run(command, input="\n".join(lines) + "\n", text=True, check=True)
+    command = [program("mosquitto_pub"), *login, "-t", "crimpwatch/press/verdict", "-q", "1", "-m"]
+    for line in lines:
+        subprocess.run([*command, line], check=True)
     assert len(wait_until(lambda: rows(plant.database, "SELECT * FROM conflicts"))) == 1
     assert plant.recorded() == [message]
 

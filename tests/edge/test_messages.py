@@ -54,7 +54,9 @@ def test_all_that_an_agent_publishes_fits_the_schemas(tmp_path):
         flags = "--config", config, "--broker", broker.url, "--station", "press-1"
         with start_agent(tmp_path / "state", *flags) as agent:
             try:
-                agent.stdin.write(np.concatenate(chunks).tobytes())
+                # Buffered, since a bare write to a full pipe stops short if this process is paused.
+                with open(agent.stdin.fileno(), "wb", closefd=False) as sensor:
+                    sensor.write(np.concatenate(chunks).tobytes())
                 seen.wait_for("verdict", 30)
                 for command in COMMANDS:
                     seen.client.publish("crimpwatch/press-1/command", json.dumps(sealed(command)), qos=1)
