@@ -9,6 +9,7 @@ import pytest
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.playback import play
 from crimpwatch_trainer.reading import DataOptions, Purpose, read, read_crimps
+from crimpwatch_trainer.reading.numbers import Parser
 from tests.trainer.crimp_files import CURVES, NAMES, samples, save
 from tests.trainer.test_reading import either_way  # noqa: F401
 
@@ -100,6 +101,13 @@ def test_a_recording_may_show_its_marks_late(tmp_path, digits, swap):
 def test_a_recording_with_one_mark_for_decimals_and_thousands_is_refused(tmp_path, line, column, swap):
     with pytest.raises(InputError, match=rf'column "{column}.*thousands separator'):
         recording(tmp_path, "time (ms);force", line, swap)
+
+
+def test_a_long_file_of_doubtful_numbers_is_not_held_as_text():
+    parser = Parser()
+    numbers, text = parser.parse(np.full((2000, 2), "2.500", object))
+    assert (parser.mark, text, parser.textual) == (".", {}, set())
+    assert (numbers == 2.5).all()
 
 
 def test_a_spike_beside_noise_has_lost_no_thousands(tmp_path):

@@ -154,6 +154,11 @@ def test_thousands_commas_without_quotes_make_no_channel(tmp_path):
         recording_of(path, channel="force")
 
 
+def test_a_unit_beside_each_time_is_named(tmp_path):
+    with pytest.raises(InputError, match=r'row 2, column "time": "0.0 s" .* units'):
+        recording_of(record(tmp_path, "time,force", lambda i, t, v: f"{t} s,{v}"))
+
+
 def test_no_stroke_is_joined_across_a_gap_in_the_counter(tmp_path):
     path = record(tmp_path, "index,force", lambda i, t, v: "" if 3000 <= i < 3020 else f"{i},{v}")
     spans = recording_of(path, sample_rate=RATE).spans

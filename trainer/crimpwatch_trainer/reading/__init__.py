@@ -1,7 +1,8 @@
 """Reading crimps from files as people save them.
 
-A file becomes a `Sheet` of cells (formats, delimited, grid, layout, numbers, marks), the sheet becomes a
-`Part` (roles for curves and tables, timebase and recording for recordings), and the parts are joined.
+A file becomes a `Sheet` of cells (formats, delimited, grid, layout, numbers, marks, footer), the sheet
+becomes a `Part` (roles for curves and tables, timebase and recording for recordings), and the parts are
+joined.
 """
 
 from crimpwatch_trainer.reading.formats import SUFFIXES

@@ -16,7 +16,7 @@ from crimpwatch_trainer.reading import limits
 from crimpwatch_trainer.reading.batch import Numbered
 from crimpwatch_trainer.reading.delimited import read_delimited
 from crimpwatch_trainer.reading.grid import NoNumbersError, gather
-from crimpwatch_trainer.reading.marks import is_doubtful, settle
+from crimpwatch_trainer.reading.marks import is_doubtful
 from crimpwatch_trainer.reading.numbers import Parser
 from crimpwatch_trainer.reading.sheet import Sheet
 from crimpwatch_trainer.reading.timebase import rises_evenly
@@ -189,15 +189,16 @@ def _from_columns(source: str, format: str, columns: dict[str, np.ndarray]) -> S
         raise InputError(f"{source}: the file holds no rows of numbers. Export the crimps again.")
     numbers = np.empty((count, len(columns)))
     text = {}
+    parser = Parser()
     for place, values in enumerate(columns.values()):
         if values.dtype.kind in "fiub":
             numbers[:, place] = values
         else:
             cells = values if values.dtype == object else values.astype(str).astype(object)
-            numbers[:, place], words = Parser().parse_column(cells.tolist())
+            numbers[:, place], words = parser.parse_column(cells.tolist())
             if words is not None:
                 text[place] = words
-    settle(numbers, text, None)
+    parser.settle(numbers, text)
     return Sheet(source, format, numbers, np.arange(count) + 1, text, tuple(map(tidy, columns)))
 
 

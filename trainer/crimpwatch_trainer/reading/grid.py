@@ -9,20 +9,17 @@ import numpy as np
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.reading import limits
 from crimpwatch_trainer.reading.batch import Batch, Numbered
+from crimpwatch_trainer.reading.footer import without_footer
 from crimpwatch_trainer.reading.layout import Layout, Row, find_layout
-from crimpwatch_trainer.reading.marks import is_number, settle
+from crimpwatch_trainer.reading.marks import is_number
 from crimpwatch_trainer.reading.numbers import Parsed, Parser
 from crimpwatch_trainer.reading.sheet import Sheet
-from crimpwatch_trainer.reading.words import folded, listed, quoted
+from crimpwatch_trainer.reading.words import listed, quoted
 
 _HEAD_ROWS, _FEWEST_HEAD_ROWS = 3000, 60
 _HEAD_CELLS = 30_000
 _BLOCK_CELLS = 100_000
 _SETTINGS_BESIDE = 50
-_TOTALS = re.compile(
-    r"(grand )?totals?|sum(me)?|average|avg|mean|median|mittelwert|durchschnitt|合计|总计|平均值?"
-    r"|std?\.? ?dev|std|standard deviation|max(imum)?|min(imum)?"
-)
 _SPLIT_NUMBER = re.compile(r"-?[1-9]\d{0,2},0\d\d(\.\d+)?|-?0,0\d+")
 
 
@@ -60,32 +57,17 @@ def gather(
     if layout.ends_in_text and header:
         header = _label_last(header, width)
 
-    parser = Parser()
+    parser = Parser(between_commas=separator == ",")
     blocks = _Blocks(source, layout, width, parser, [row for _, row in above[-2:]] if header else [])
     blocks.add_rows(body if rest else chain(body, rows))
     for batch in rest or ():
         blocks.add_batch(batch)
     numbers, text, row_numbers = blocks.join()
-    mark = settle(numbers, text, parser.mark, between_commas=separator == ",")
+    parser.settle(numbers, text)
 
-    count = len(numbers)
-    while count > 1 and np.isnan(numbers[count - 1]).all() and _is_footer(text, count - 1):
-        count -= 1
-    notes = (
-        (f"{source}: the text from row {row_numbers[count]} on is left out.",) if count < len(numbers) else ()
-    )
-    text = {column: cells[:count] for column, cells in text.items() if any(cells[:count])}
-    for cells in text.values():
-        if _TOTALS.fullmatch(folded(cells[-1]).rstrip(":.")) and np.count_nonzero(cells == cells[-1]) == 1:
-            raise InputError(
-                f"{source}, row {row_numbers[count - 1]}: {quoted(cells[-1])} marks a row of totals, "
-                "which is no crimp. Delete the row."
-            )
-    format += ", decimal comma" if mark == "," else ""
-    return Sheet(
-        *(source, format, numbers[:count], row_numbers[:count], text),
-        *(tuple(header), tuple(layout.units), tuple(settings), notes),
-    )
+    format += ", decimal comma" if parser.mark == "," else ""
+    names = tuple(header), tuple(layout.units), tuple(settings)
+    return without_footer(Sheet(source, format, numbers, row_numbers, text, *names))
 
 
 def _not_blank(rows: Iterable[Numbered]) -> Iterator[Numbered]:
@@ -114,12 +96,6 @@ def _check_commas(source: str, rows: list[Numbered], header: Row) -> None:
                     f"{source}, row {number}: {quoted(split[0])} may be one number or two. Save the file "
                     "with semicolons between its cells, or with no commas in its numbers."
                 )
-
-
-def _is_footer(text: dict[int, np.ndarray], row: int) -> bool:
-    """False for a row that holds only a label that other rows have too: that is a crimp without samples."""
-    words = [cells for cells in text.values() if cells[row]]
-    return bool(words) and not any(cells[row] in cells[: min(row, _HEAD_ROWS)] for cells in words)
 
 
 def _label_last(row: Row, width: int) -> Row:
@@ -169,9 +145,8 @@ class _Blocks:
         end, beside = self._count, self._layout.beside
         places = np.concatenate([places for places, _ in self._parts])
         numbers = np.empty((end, self._width))
-        text = {
-            column: np.full(end, "", object) for column in sorted(self._parser.textual) if column >= beside
-        }
+        worded = {column for _, (_, words) in self._parts for column in words if column >= beside}
+        text = {column: np.full(end, "", object) for column in sorted(worded)}
         # Each block is freed as it is copied, so that the numbers are never in memory twice.
         while self._parts:
             values, words = self._parts.pop()[1]

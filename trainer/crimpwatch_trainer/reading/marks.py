@@ -1,7 +1,7 @@
 """Whether a point or a comma is a decimal mark, or sets thousands apart.
 
 Most numbers show which: 0,25 and 1,053.25 and 1,053,000. One such as 1,053 is doubtful. It stays text
-until the whole file is read, and for good if the file does not settle it.
+until the other numbers settle it, and for good if they do not.
 """
 
 import re
@@ -59,7 +59,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def settle(
-    numbers: np.ndarray, text: dict[int, np.ndarray], mark: str | None, *, between_commas: bool = False
+    numbers: np.ndarray, text: dict[int, np.ndarray], mark: str | None, *, between_commas: bool
 ) -> str | None:
     """Move each number that is still in `text` to `numbers`, unless in doubt. Returns the decimal mark."""
     written = {column: set(filter(is_number, set(cells.tolist()))) for column, cells in text.items()}

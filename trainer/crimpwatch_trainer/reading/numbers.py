@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from crimpwatch_trainer.reading.marks import SIGNS, decimal_mark
+from crimpwatch_trainer.reading.marks import SIGNS, decimal_mark, settle
 
 # A mark that is not known to be the decimal mark becomes a letter, so that its cell stays text.
 _TO_PYTHON = {
@@ -13,6 +13,8 @@ _TO_PYTHON = {
     ",": str.maketrans(SIGNS | {",": ".", ".": "x"}),
     None: str.maketrans(SIGNS | {".": "x", "\uff0e": "x"}),
 }
+_TELLING_CELLS = 1000
+"""So many cells that show no mark stand for their file, or all of a long one would be held as text."""
 
 Parsed = tuple[np.ndarray, dict[int, np.ndarray]]
 """Numbers, with NaN for a cell that is empty or text; and the text of each column that has any."""
@@ -21,8 +23,9 @@ Parsed = tuple[np.ndarray, dict[int, np.ndarray]]
 class Parser:
     """Turns blocks of cells into numbers. Columns that have held no text are taken all at once."""
 
-    def __init__(self, mark: str | None = None) -> None:
-        self.mark = mark
+    def __init__(self, *, between_commas: bool = False) -> None:
+        self._between_commas = between_commas
+        self.mark: str | None = None
         """The decimal mark, once a number has shown it."""
         self.textual: set[int] = set()
 
@@ -43,7 +46,14 @@ class Parser:
             if words is not None:
                 self.textual.add(column)
                 text[column] = words
+        if self.mark is None and cells.size >= _TELLING_CELLS:
+            self.settle(numbers, text)
+            self.textual = set(text)
         return numbers, text
+
+    def settle(self, numbers: np.ndarray, text: dict[int, np.ndarray]) -> None:
+        """Read, in place, the numbers that were left as text for their marks."""
+        self.mark = settle(numbers, text, self.mark, between_commas=self._between_commas)
 
     def parse_column(self, cells: list[str]) -> tuple[np.ndarray, np.ndarray | None]:
         with suppress(ValueError):

@@ -63,6 +63,7 @@ def read_part(
         return _from_recording(sheet, timebase, options, purpose, one_crimp=in_folder)
     roles = find_roles(sheet, options, purpose, features)
     if roles.is_table and not wants_table and purpose is not Purpose.INSPECT:
+        sheet.require_numbers(roles.values, MISSING)  # times such as "5 ms" hide a recording
         model = " (a model must have been trained with it too)" if purpose is Purpose.JUDGE else ""
         raise InputError(
             f"{path}: the numbers of a row ({len(roles.values):,}) do not make a curve. If they are "
