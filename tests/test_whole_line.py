@@ -1,6 +1,8 @@
 """Real curves from a file to a subscriber, through the commands that users call."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -63,3 +65,14 @@ def test_with_no_model_a_real_day_loses_its_bad_crimps_and_few_good_ones(data, t
     assert len(verdicts) == 1519
     assert rejected[~good].all()
     assert rejected[good].sum() <= 7
+
+
+def test_a_play_that_is_paused_loses_no_samples(data):
+    command = [TRAINER, "play", data / "song" / "wire-24awg.csv", "--rate", "50000"]
+    unbuffered = os.environ | {"PYTHONUNBUFFERED": "1"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, bufsize=0, env=unbuffered) as play:
+        first = play.stdout.read(4)  # A crimp is more than a pipe holds, so its write is still under way.
+        play.send_signal(signal.SIGSTOP)
+        os.waitpid(play.pid, os.WUNTRACED)
+        play.send_signal(signal.SIGCONT)
+        assert len(first + play.stdout.read()) == 199 * 50_000 * 4
