@@ -13,11 +13,13 @@ from crimpwatch_shared.limits import DEFAULT_FALSE_REJECT_RATE
 
 SCRIPT = DATA.parent / "tools" / "score-hofmann"
 CRIMPS_AN_HOUR = 3600
+SEEDS, UNTUNED_SEEDS = range(3), range(20, 26)
 CASES = {
-    "budget 1%": [],
-    "budget 1%, defects shuffled among the good crimps": ["--shuffle"],
-    "budget 1%, `--no-select`": ["--", "--no-select"],
-    f"default budget, {DEFAULT_FALSE_REJECT_RATE:.1%}": ["--budget", str(DEFAULT_FALSE_REJECT_RATE)],
+    "budget 1%": ([], SEEDS),
+    "budget 1%, dealings never tuned on": ([], UNTUNED_SEEDS),
+    "budget 1%, defects shuffled among the good crimps": (["--shuffle"], SEEDS),
+    "budget 1%, `--no-select`": (["--", "--no-select"], SEEDS),
+    f"default budget, {DEFAULT_FALSE_REJECT_RATE:.1%}": (["--budget", str(DEFAULT_FALSE_REJECT_RATE)], SEEDS),
 }
 
 
@@ -44,9 +46,12 @@ def line(name, escapes, false_rejects, good):
 
 
 def main(quick: bool) -> str:
-    seeds, cases = (range(1), dict([next(iter(CASES.items()))])) if quick else (range(3), CASES)
+    cases = {"budget 1%": ([], range(1))} if quick else CASES
     with ThreadPoolExecutor(2) as pool:
-        pending = {name: [pool.submit(score, flags, seed) for seed in seeds] for name, flags in cases.items()}
+        pending = {
+            name: [pool.submit(score, flags, seed) for seed in seeds]
+            for name, (flags, seeds) in cases.items()
+        }
     results = {name: [run.result() for run in runs] for name, runs in pending.items()}
 
     first = next(iter(results.values()))
@@ -71,7 +76,8 @@ def main(quick: bool) -> str:
             ),
             "`../shared/tools/score-hofmann`, which drives `crimpwatch train` and `predict`: five folds "
             "a wire, whole runs held out, each set-up opened by its five teach-in crimps. The mean of seeds "
-            "0 to 2, then each seed. Stops are at one crimp a second. No model saw the runs that it is "
+            "0 to 2, then each seed. A seed deals the runs to folds; seeds 20 to 25 played no part in "
+            "developing the method. Stops are at one crimp a second. No model saw the runs that it is "
             "scored on, but the method was developed on these crimps, so expect less on another press.",
         ]
     )

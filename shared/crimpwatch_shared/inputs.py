@@ -64,15 +64,17 @@ class Whitening:
     matrix: np.ndarray
 
     def place(self, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The Mahalanobis distance (about 1 for good crimps), and the coordinates.
+        return placed(gaps @ self.matrix)
 
-        Gross defects lie hundreds of spreads out, so beyond 1 only the direction is kept. The last
-        coordinate is the distance's logarithm.
-        """
-        white = gaps @ self.matrix
-        distance = np.sqrt(np.vecdot(white, white) / white.shape[-1])[..., None]
-        place = np.concatenate((white / np.maximum(distance, 1), np.log(distance + 0.1)), axis=-1)
-        return distance, place
+
+def placed(white: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From whitened gaps, the Mahalanobis distance (about 1 for good crimps) and the coordinates.
+
+    Gross defects lie hundreds of spreads out, so beyond 1 only the direction is kept. The last
+    coordinate is the distance's logarithm.
+    """
+    distance = np.sqrt(np.vecdot(white, white) / white.shape[-1])[..., None]
+    return distance, np.concatenate((white / np.maximum(distance, 1), np.log(distance + 0.1)), axis=-1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from crimpwatch_shared.judge import Judge
 from crimpwatch_shared.simulator import DEFECTS, Press
 from crimpwatch_shared.stroke import Stroke
 from crimpwatch_trainer.calibration import calibrate
+from crimpwatch_trainer.lessons import Lessons
 from crimpwatch_trainer.prediction import predict
 from crimpwatch_trainer.reading import DataOptions, read_crimps
 from crimpwatch_trainer.training import TrainSettings, train
@@ -150,10 +151,31 @@ def test_calibrated_limits_are_passed_at_the_rate_asked_for():
     def measures(count):
         return random.beta(2, 3, count), random.lognormal(0, 0.2, count), random.exponential(0.5, count)
 
-    limits = calibrate(*measures(5000), crimps=5000, checks=7, rate=0.02).at(0.02)
+    limits = calibrate(*measures(5000), np.ones(5000), crimps=5000, checks=7, rate=0.02).at(0.02)
     votes, distances, strays = measures(200_000)
     rejected = (votes > limits.vote) | (distances > limits.distance) | (strays > limits.stray)
     assert rejected.mean() == pytest.approx(0.02, rel=0.25)
+
+
+def vote_limit(votes, weights, rate=0.01):
+    calm = np.full(len(votes), 0.5)
+    return calibrate(votes, calm, calm, weights, len(votes), checks=7, rate=rate).at(rate).vote
+
+
+def test_the_vote_limit_varies_less_between_samples_than_a_plain_quantile():
+    samples = np.random.default_rng(0).beta(2, 3, (60, 500))
+    limits = [vote_limit(votes, np.ones(500)) for votes in samples]
+    assert np.std(limits) < 0.95 * np.quantile(samples, 0.991, axis=1, method="higher").std()
+
+
+def test_a_long_steady_run_does_not_drown_a_short_unusual_one():
+    runs = np.repeat([0, 1], [2500, 9])
+    rows = Lessons(*[None] * 6, runs=runs, folds=None)
+    weights = rows.weights(np.ones(len(runs), bool))
+    assert weights[runs == 1].sum() == pytest.approx(3 / 53)
+    votes = np.where(runs == 1, 0.8, 0.3)
+    assert vote_limit(votes, weights) == pytest.approx(0.8)
+    assert vote_limit(votes, np.ones(len(runs))) < 0.4
 
 
 def test_a_model_of_one_wire_does_not_judge_another(data):

@@ -7,7 +7,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
-from crimpwatch_shared.inputs import Inputs, Kinds, Network, Whitening
+from crimpwatch_shared.inputs import Inputs, Kinds, Network, Whitening, placed
 from crimpwatch_trainer.lessons import Lessons
 
 _MOST_DIRECTIONS, _MOST_WEIGHTS = 64, 16_000
@@ -55,8 +55,10 @@ def fit_inputs(rows: Lessons, among: np.ndarray, steps: int, seed: int) -> Input
     bad = among & ~rows.good
     if not bad.any():
         return Inputs(whitening, None)
-    used = good | bad
-    return Inputs(whitening, _network(whitening.place(rows.gaps[used])[1], bad[used], steps, seed))
+    share = np.clip(bad.sum() / (good | bad).sum(), _LEAST_BAD_SHARE, 1 - _LEAST_BAD_SHARE)
+    chances = bad * share / bad.sum()
+    chances[good] = (1 - share) * rows.weights(good)
+    return Inputs(whitening, _network(rows.gaps @ whitening.matrix, good, chances, steps, seed))
 
 
 def fit_kinds(rows: Lessons, whitening: Whitening, seed: int) -> Kinds:
@@ -96,18 +98,20 @@ def _whitening(gaps: np.ndarray, crimps: int) -> Whitening:
     return Whitening((matrix / max(np.sqrt(np.square(gaps @ matrix).mean()), 1e-6)).astype(np.float32))
 
 
-def _network(places: np.ndarray, bad: np.ndarray, steps: int, seed: int) -> Network:
+def _network(white: np.ndarray, good: np.ndarray, chances: np.ndarray, steps: int, seed: int) -> Network:
+    """Learns from rows drawn by their `chances`, which are zero for those held out."""
     random = np.random.default_rng(seed)
-    share = np.clip(bad.mean(), _LEAST_BAD_SHARE, 1 - _LEAST_BAD_SHARE)
-    chances = np.where(bad, share / bad.sum(), (1 - share) / (~bad).sum())
-    places = places.astype(np.float32)
+    white = white.astype(np.float32)
+    scatter = np.concatenate((white[good], -white[good]))
     network = MLPClassifier(
         (_HIDDEN,), alpha=_DECAY * _BATCH, batch_size=_BATCH, max_iter=1, shuffle=False, warm_start=True
     )
     for rate, part in _STAGES:
-        drawn = random.choice(len(bad), round(steps * part) * _BATCH, p=chances)
+        drawn = random.choice(len(good), round(steps * part) * _BATCH, p=chances)
+        # A defect was seen with one crimp's scatter, and will come again with any other's.
+        places = placed(white[drawn] + random.choice(scatter, len(drawn)))[1]
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            network.set_params(learning_rate_init=rate, random_state=seed).fit(places[drawn], bad[drawn])
+            network.set_params(learning_rate_init=rate, random_state=seed).fit(places, ~good[drawn])
     (hidden, output), (hidden_bias, output_bias) = network.coefs_, network.intercepts_
     # The decay leaves many units dead; their vanishing weights would only slow the arithmetic.
     alive = np.abs(output[:, 0]) >= 1e-3 * np.abs(output).max()

@@ -38,6 +38,12 @@ class Lessons:
     folds: np.ndarray
     """Whole runs share a fold."""
 
+    def weights(self, among: np.ndarray) -> np.ndarray:
+        """For these rows, adding up to 1. Crimps of one run are much alike, so n of them count as root n."""
+        runs = self.runs[among]
+        weights = np.bincount(runs)[runs] ** -0.5
+        return weights / weights.sum()
+
 
 def scaling(replay: Replay, source: str) -> Scaling:
     good = replay.good

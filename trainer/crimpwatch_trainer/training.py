@@ -171,7 +171,9 @@ def _calibration(
     good = later if later.any() else rows.good
     crimps, checks = rows.crimps[good], len(seen.reference.spread)
     votes = None if votes is None else votes[good]
-    return calibrate(votes, distances[good], seen.strays[crimps], len(set(crimps)), checks, rate)
+    return calibrate(
+        votes, distances[good], seen.strays[crimps], rows.weights(good), len(set(crimps)), checks, rate
+    )
 
 
 def _exported(forest: WeightedForest, contents: Contents, crimps: np.ndarray, subset: np.ndarray) -> Model:
