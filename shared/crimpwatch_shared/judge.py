@@ -9,6 +9,7 @@ import numpy as np
 from crimpwatch_shared import faults, reasons
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.features import FEATURES, compute
+from crimpwatch_shared.fit import Probation, misfit
 from crimpwatch_shared.limits import DEFAULT_FALSE_REJECT_RATE, checked_rate, score
 from crimpwatch_shared.model import Model, Opinion
 from crimpwatch_shared.reference import CHECKED, Comparison, Crimp, Reference, Timed, prepare, stray_limit
@@ -56,17 +57,17 @@ class Judge:
         self._measured = model.contents.measured if model else CHECKED
         self._columns = model.columns if model else columns
         self._reference: Reference | None
+        self._probation: Probation | None
         self.teach()
         if model and not teach:
-            self._reference, self._fits = model.reference(), False
+            self._reference, self._probation = model.reference(), Probation(model)
 
     def teach(self) -> None:
         """Forget the set-up: the next crimps are a teach-in."""
         self._lesson: list[Crimp] = []
         self._reference = None
         self._refused: str | None = None
-        self._fits = True
-        self._suspicion: Reason | None = None
+        self._probation = None
         self.refusal: Reason | None = None
         """Why nothing is judged until the next teach-in."""
 
@@ -155,7 +156,7 @@ class Judge:
         if worst > 0.5:
             return self._reject(seen, reference, opinion, worst, curve)
 
-        self._fits, was_worn = True, reference.worn
+        self._probation, was_worn = None, reference.worn
         if vote < _CLEARLY_GOOD_SCORE:
             reference.follow(seen)
         return Verdict(Outcome.OK, score=worst, curve=curve, notices=(_WORN,) * (reference.worn > was_worn))
@@ -169,11 +170,8 @@ class Judge:
         curve: np.ndarray | None,
     ) -> Verdict:
         defect = self.model.defect(opinion) if self.model and opinion else UNKNOWN
-        # With no teach-in, only a crimp that passes shows that these are the model's crimps at all.
-        if not self._fits and opinion:
-            self._suspicion = self._suspicion or self._suspect(seen, opinion, defect)
-            if self._suspicion:
-                return Verdict(Outcome.UNDECIDED, reasons=(self._suspicion,), curve=curve)
+        if self._probation and opinion and (doubt := self._probation.doubt(seen.features, opinion, defect)):
+            return Verdict(Outcome.UNDECIDED, reasons=(doubt,), curve=curve)
         found = reasons.of_gaps(seen, self._columns, reference.curves, self._stray_limit(reference))
         if self.model:
             found.append(reasons.of_nothing_known() if defect == UNKNOWN else reasons.of_defect(defect))
@@ -201,22 +199,7 @@ class Judge:
     def _adopt(self, reference: Reference) -> None:
         self._reference = reference
         taught = compute(reference.taught[None], self._measured)[0] if reference.curves else reference.taught
-        self.refusal = self._misfit(self.model.misfits(taught)) if self.model else None
-
-    def _suspect(self, seen: Comparison, opinion: Opinion, defect: str) -> Reason | None:
-        """Whether a reject is rather a crimp of another job, or from a sensor of another gain."""
-        assert self.model
-        if defect == UNKNOWN and (names := self.model.misfits(seen.features)):
-            return self._misfit(names)
-        return (
-            None
-            if self.model.has_seen(opinion, defect)
-            else self._misfit(self.model.off_scale(seen.features))
-        )
-
-    def _misfit(self, names: list[str]) -> Reason | None:
-        titles = names if self._columns else [FEATURES[name].title for name in names]
-        return reasons.of_misfit(titles) if titles else None
+        self.refusal = misfit(self.model.contents, taught) if self.model else None
 
     def _stray_limit(self, reference: Reference) -> float:
         return (

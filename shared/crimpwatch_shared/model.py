@@ -17,7 +17,6 @@ from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.verdict import UNKNOWN, Reason
 
 LARGEST_BYTES = 64 * 2**20
-_OTHER_GAIN = 1.4
 _COPY_AGAIN = "Copy it again, or train it again."
 
 
@@ -97,23 +96,6 @@ class Model:
             return UNKNOWN
         best = near[opinion.shares[near].argmax()]
         return self.classes[best] if opinion.shares[best] > (1 - opinion.shares[self._good]) / 4 else UNKNOWN
-
-    def has_seen(self, opinion: Opinion, defect: str) -> bool:
-        """Whether training held this defect, and about as gross as here."""
-        if defect not in self.classes:
-            return False
-        return self.contents.kinds.spans(self.classes.index(defect), opinion.gaps)
-
-    def misfits(self, features: np.ndarray) -> list[str]:
-        """The features that are unlike those of training at any gain; none if there are only a few."""
-        places = self.contents.scaling.misfits(features, curves=self.columns is None)
-        return [self.contents.measured[place] for place in places]
-
-    def off_scale(self, features: np.ndarray) -> list[str]:
-        """The features that tell the gain, if most are far larger or smaller than in training."""
-        scaling = self.contents.scaling
-        far = scaling.steady[np.abs(np.log(scaling.gains(features)[scaling.steady])) > np.log(_OTHER_GAIN)]
-        return [self.contents.measured[place] for place in far] if 2 * len(far) > len(scaling.steady) else []
 
     def describe(self) -> dict[str, Any]:
         contents = self.contents
