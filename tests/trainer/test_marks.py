@@ -138,3 +138,20 @@ def test_a_workbooks_stored_numbers_are_never_in_doubt(tmp_path):
 def test_parquet_may_hold_numbers_as_text(tmp_path):
     pq.write_table(pa.table({"a": ["0,5", "1,053"], "b": ["1.053,5", "2"]}), tmp_path / "a.parquet")
     assert read_crimps(tmp_path / "a.parquet", TABLE).rows.tolist() == [[0.5, 1053.5], [1.053, 2]]
+
+
+@pytest.mark.parametrize("name", ["282.110.100", "192.168.178.120"])
+def test_a_part_number_or_an_address_does_not_turn_decimals_into_thousands(tmp_path, name):
+    with pytest.raises(InputError, match=r'column "height": the mark in "1\.253"'):
+        table(tmp_path, f"part,height\n{name},1.253\n{name},1.251")
+
+
+def test_a_feature_that_spans_many_sizes_has_lost_no_thousands(tmp_path):
+    values = [[value, 1] for value in (36.21, 1.505, 1420, 212.4, 88.1, 12.75)]
+    assert table(tmp_path, "a,b\n" + "\n".join(f"{a},{b}" for a, b in values)) == values
+
+
+def test_a_feature_that_lost_its_thousands_is_refused(tmp_path):
+    path = workbook(tmp_path, [["a", "b"], *([peak, 0.5] for peak in (987, 1.053, 1.012, 995, 130))])
+    with pytest.raises(InputError, match="a thousandth of the value next to it"):
+        read_crimps(path, TABLE)

@@ -17,6 +17,7 @@ _OTHER = {".": ",", ",": "."}
 _PLAIN = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\u2019 \xa0\u202f\u2009])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 _DOUBTFUL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_MILLIONS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})+")
 
 
 def _bare(cell: str) -> str:
@@ -52,9 +53,14 @@ def _shown(cell: str) -> str | None:
     return ".,"["," in cell] if _PLAIN.fullmatch(cell) else None
 
 
+def _is_millions(cell: str) -> bool:
+    """True for 1.053.000. A part number may be written so too, and says nothing of other columns."""
+    return _MILLIONS.fullmatch(_bare(cell)) is not None
+
+
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that most of these cells show, if any does."""
-    shown = Counter(map(_shown, cells))
+    shown = Counter(_shown(cell) for cell in cells if not _is_millions(cell))
     return max(".,", key=shown.__getitem__) if shown["."] or shown[","] else None
 
 
@@ -86,8 +92,12 @@ def _unshown_mark(numbers: np.ndarray, written: dict[int, set[str]], between_com
     if len(marks) != 1:
         return None
     (mark,) = marks
-    beside_hundreds = False
+    unsure = mark == "," and between_commas
     for column, cells in doubtful.items():
+        if any(mark in cell and _is_millions(cell) for cell in written[column]):
+            if cells:
+                return _OTHER[mark]
+            unsure = True
         sizes = np.abs(numbers[:, column])
         hundreds = sizes[(sizes >= 100) & (sizes < 1000)]
         if cells and len(hundreds):
@@ -95,8 +105,8 @@ def _unshown_mark(numbers: np.ndarray, written: dict[int, set[str]], between_com
             least = min(abs(value_of(cell)) for cell in cells)
             if any(cell.endswith("0") for cell in cells) and 1000 * least < 10 * hundreds.max():
                 return _OTHER[mark]
-            beside_hundreds = True
-    return None if beside_hundreds or (mark == "," and between_commas) else mark
+            unsure = True
+    return None if unsure else mark
 
 
 def _values(cells: set[str], plain: np.ndarray, mark: str, strays: set[str]) -> dict[str, float]:
@@ -121,7 +131,8 @@ def lost_thousands(values: np.ndarray, *, smooth: bool) -> tuple[int, int] | Non
 
     That comes of one mark used in both ways, or of a spreadsheet that opened another country's file. It
     shows as a step to a thousandth, where the small values have more decimals than the rest. Unless the
-    series are `smooth`, such a step may be honest, and so it takes all three decimals.
+    series are `smooth`, such a step may be honest, and so it takes all three decimals; and it is honest where
+    the series keeps some thousands and also has many values of the sizes between.
     """
     for row in np.flatnonzero(((values >= 100) | (values <= -100)).any(axis=1)).tolist():
         series = values[row]
@@ -134,6 +145,9 @@ def lost_thousands(values: np.ndarray, *, smooth: bool) -> tuple[int, int] | Non
         small, large = steps + falls, steps + ~falls
         told = (sizes[small] >= 1) & (sizes[small] < 1000)
         if told.any():
+            low, high = sizes[small[told]].min(), sizes[large[told]].max()
+            if not smooth and high >= 1000 and np.mean((sizes > 5 * low) & (sizes < high / 5)) > 0.1:
+                continue
             sure = _decimals(np.concatenate([sizes[(sizes < 1) | (sizes >= 1000)], sizes[large[told]]]))
             if max(sure, 0 if smooth else 2) < _decimals(sizes) <= 3:
                 return row, int(small[told][0])
