@@ -389,3 +389,22 @@ def test_real_curves_need_no_flags(data):
     assert samples(crimps).shape == (1519, 200)
     assert Counter(crimps.labels) == {"g": 1499, "b": 20}
     assert crimps.good == "g"
+
+
+def test_a_last_column_without_a_name_does_not_shift_the_others(tmp_path):
+    body = [[number, 1800 + number**2, 5.5, "ok"] for number in range(1, 7)]
+    path = save(tmp_path / "a.csv", [["id", "peak", "work"], *body])
+    crimps = read_crimps(path, DataOptions(table=True, label="-1", ignore=("id",)))
+    assert (crimps.columns, crimps.rows[0].tolist()) == (("peak", "work"), [1801, 5.5])
+
+
+@pytest.mark.parametrize("pins", ["1;2", "1|2"])
+def test_a_list_in_a_cell_is_not_taken_for_the_separator(tmp_path, pins):
+    path = save(tmp_path / "a.csv", [["a", "b", "pins"], [1.5, 25, pins], [1.6, 26, pins]])
+    assert read_crimps(path, DataOptions(table=True)).rows.tolist() == [[1.5, 25], [1.6, 26]]
+
+
+def test_a_press_called_g_is_not_the_good_class(tmp_path):
+    for index, (curve, label) in enumerate(zip(CURVES, LABELS, strict=True)):
+        save(tmp_path / "FG"[index // 20] / label / f"{index % 20}.csv", curve[:, None])
+    assert_all_read(read_crimps(tmp_path))

@@ -14,13 +14,10 @@ import numpy as np
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.crimps import Crimps
 from crimpwatch_trainer.reading.labels import GOOD_WORDS, label_key
-from crimpwatch_trainer.reading.words import name_key, quoted
+from crimpwatch_trainer.reading.words import COUNTER_NAME, name_key, quoted
 
 _FEWEST_ROWS = 12
 """Fewer values may be in order by chance."""
-_COUNTER_NAME = re.compile(
-    r"\b(id|no|nr|counter|seq|sequence|serial|row|timestamp|stamp|date)\b|^(index|time)$"
-)
 _VERDICT_NAME = re.compile(
     r"monitor|verdict|result|status|judg|decision|predict|reject|alarm|label|class|defect|\b(cfm|cfa|n?ok|ng|pass|fail)\b"
 )
@@ -91,7 +88,7 @@ def _kind(name: str, values: np.ndarray, crimps: Crimps) -> str | None:
         values = np.array([keys[word] for word in values.tolist()], dtype=object)
     else:
         values = values.astype(float)
-        if _counts(values[np.isfinite(values)], named=bool(_COUNTER_NAME.search(key))):
+        if _counts(values[np.isfinite(values)], named=bool(COUNTER_NAME.search(key))):
             return _COUNTER
     if _follows_label(values, crimps, suspect=suspect):
         return _VERDICT

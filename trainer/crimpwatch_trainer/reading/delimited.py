@@ -27,6 +27,9 @@ _HEAD_CHARACTERS = 100_000
 _BATCH_CHARACTERS = 2_000_000
 _TRIAL_LINES = 20
 _NUMBER_LIKE = re.compile(r'[\s"+\-\u2212]*[.,]?\d[\d \xa0\u202f.,eE+\-"]*')
+_ONE_NUMBER = re.compile(
+    r'[\s"+\-\u2212]*(?=[.,]?\d)\d*([., \xa0\u202f]\d{3})*([.,]\d*)?([eE][-+]?\d+)?[\s"]*'
+)
 
 
 def read_delimited(path: Path) -> Sheet:
@@ -131,7 +134,7 @@ def _separator(head: list[str]) -> str:
     return max(
         found,
         key=lambda mark: sum(
-            len(cell) for line in lines for cell in line.split(mark) if _NUMBER_LIKE.fullmatch(cell)
+            len(cell) for line in lines for cell in line.split(mark) if _ONE_NUMBER.fullmatch(cell)
         ),
     )
 

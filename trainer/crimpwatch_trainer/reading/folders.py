@@ -44,17 +44,17 @@ def require_classless_names(files: list[DataFile]) -> None:
     if len(named) > 1:
         raise InputError(
             f"{named[True]} is named as good and {named[False]} is not, but no crimp has a label. "
-            "Put the files of each class in a sub-folder named for it, and give the folder."
+            "Put the files of each class in a sub-folder named for it, and give the folder; "
+            "or, if all are good, name them alike."
         )
 
 
 def _classed(folder: Path, goods: Set[str]) -> list[DataFile]:
     """The classes are the sub-folders at the depth of the good one. Those above them are set-ups."""
     trails = {path: path.relative_to(folder).parts[:-1] for path in _within(folder)}
-    depth = min(
-        (at for trail in set(trails.values()) for at, name in enumerate(trail) if label_key(name) in goods),
-        default=0,
-    )
+    names = {(label_key(name), at) for trail in set(trails.values()) for at, name in enumerate(trail)}
+    # Among presses A to H, G is not the good class.
+    _, depth = min(((name == "g", at) for name, at in names if name in goods), default=(False, 0))
     return _in_order(
         DataFile(path, folder.joinpath(*trail[:depth]), "".join(trail[depth : depth + 1]))
         for path, trail in trails.items()

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crimpwatch_trainer.reading.marks import is_number, value_of
-from crimpwatch_trainer.reading.words import MISSING, tidy
+from crimpwatch_trainer.reading.roles import LABEL_NAMES
+from crimpwatch_trainer.reading.words import COUNTER_NAME, MISSING, name_key, tidy
 
 Row = list[str]
 
@@ -74,8 +75,8 @@ def find_layout(rows: list[Row]) -> Layout | None:
     header, units = _names_and_units(rows[max(0, start - 2) : start], filled)
     body = rows[start:]
     lengths = {len(row) for row in body}
-    if header and lengths == {len(header) + 1} and _is_text(body[0][-1]) and _counts_up([r[0] for r in body]):
-        header = ["", *header]  # R gives the rows' numbers no place in the header
+    if header and lengths == {len(header) + 1} and _numbers_its_rows(header, body):
+        header = ["", *header]
     return Layout(
         start,
         header,
@@ -83,6 +84,14 @@ def find_layout(rows: list[Row]) -> Layout | None:
         beside=filled[0] if filled[0] >= 2 and len(numeric) < _WIDE and not any(header[:1]) else 0,
         ends_in_text=len(numeric) >= _WIDE and len(lengths) > 1 and all(_is_text(row[-1]) for row in body),
     )
+
+
+def _numbers_its_rows(header: Row, body: list[Row]) -> bool:
+    """R gives the rows' numbers no place in the header. Others give the last column none."""
+    last = body[0][-1].strip()
+    if not _is_text(last) or _UNIT.fullmatch(last) or not _counts_up([row[0] for row in body]):
+        return False
+    return name_key(header[-1]) in LABEL_NAMES or not COUNTER_NAME.search(name_key(header[0]))
 
 
 def _usual(columns_of_rows: list[list[int]]) -> list[int]:

@@ -8,6 +8,9 @@ from typing import SupportsInt
 from crimpwatch_shared.spreadsheet import cell_text
 
 MISSING = frozenset({"?", "na", "n/a", "#n/a", "null", "none", "-"})
+COUNTER_NAME = re.compile(
+    r"\b(id|no|nr|counter|seq|sequence|serial|row|timestamp|stamp|date)\b|^(index|time)$"
+)
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
 _LONGEST_QUOTE = 60
 _LONGEST_LIST = 8
