@@ -232,3 +232,41 @@ def test_a_recording_without_a_stroke_says_so(tmp_path):
 def test_real_scope_exports(data, name, count, rate, channels):
     recording = recording_of(data / "scopes" / f"{name}.csv", Purpose.INSPECT)
     assert (len(recording.samples), recording.rate_hz, len(recording.channels)) == (count, rate, channels)
+
+
+@pytest.mark.parametrize("options", [{}, {"channel": "force", "sample_rate": RATE}])
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("time (s)", lambda i, t, v: f"{3 - t:.4f},{v}"),
+        ("stamp", lambda i, t, v: f"2027-01-02 08:00:{3 - t:07.4f},{v}"),
+        ("n", lambda i, t, v: f"{6000 - i},{v}"),
+    ],
+)
+def test_a_recording_with_its_newest_sample_first_is_refused(tmp_path, name, line, options):
+    with pytest.raises(InputError, match=r"row 2, column .*the newest sample comes first"):
+        recording_of(record(tmp_path, f"{name},force", line, VOLTS[::-1]), **options)
+
+
+def test_a_countdown_beside_rising_times_is_no_fault(tmp_path):
+    path = record(tmp_path, "left,time (s),force", lambda i, t, v: f"{6000 - i},{t},{v}")
+    assert len(recording_of(path, channel="force").strokes) == 3
+
+
+def test_times_that_lose_a_digit_as_they_grow_make_no_gaps(tmp_path):
+    recording = recording_of(record(tmp_path, "time (s),force", lambda i, t, v: f"{998 + t:g},{v}"))
+    assert recording.rate_hz == pytest.approx(RATE, rel=0.01)
+    assert len(recording.strokes) == 3
+
+
+def test_samples_that_were_stamped_late_make_no_gaps(tmp_path):
+    path = record(tmp_path, "time,force", lambda i, t, v: f"{max(i, i // 50 * 50 + 5)},{v}")
+    strokes = recording_of(path, sample_rate=RATE).strokes
+    assert [s.start for s in strokes] == [
+        s.start for s in recording_of(record(tmp_path, *LAYOUTS["settings above"])).strokes
+    ]
+
+
+def test_a_unit_after_each_sample_does_not_shift_the_names(tmp_path):
+    recording = recording_of(record(tmp_path, "Zeit,CH1", lambda i, t, v: f"{t},{v},V"))
+    assert (recording.channel, recording.rate_hz) == ("CH1", RATE)

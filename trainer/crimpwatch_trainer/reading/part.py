@@ -80,7 +80,7 @@ def _as_recording(sheet: Sheet, options: DataOptions) -> Timebase | None:
     timebase = find_timebase(sheet)
     if (timebase.rate_hz or 0) > _FASTEST_PRESS_HZ or options.channel is not None:
         return timebase
-    channels = len(set(sheet.numeric) - set(timebase.columns))
+    channels = len(set(sheet.numeric) - {*timebase.columns, timebase.backwards})
     if options.sample_rate is not None:
         return timebase if channels < SHORTEST_CURVE else None
     if options.label is not None or named_label(sheet) is not None:
@@ -97,6 +97,11 @@ def _from_recording(
         None if (name := getattr(options, role)) is None else sheet.find(name, f"--{role}")
         for role in ("label", "setup", "group")
     )
+    if timebase.backwards is not None and timebase.backwards not in ignored:
+        raise InputError(
+            f"{sheet.place(0, timebase.backwards)}: the column falls from here on, so the newest sample "
+            "comes first and each stroke runs backwards. Sort the rows with the oldest first."
+        )
     if label is None and (label := named_label(sheet, ignored)) is not None:
         # A logger's own status, or a channel called y, is no class.
         label = None if sheet.keys[label] in ("y", "status") else label

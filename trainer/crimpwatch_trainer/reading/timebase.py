@@ -40,21 +40,27 @@ class Timebase:
     """The columns that hold times or count the samples, and so are no channels."""
     breaks: np.ndarray
     """The rows before which time jumps: a new segment of the recording begins."""
+    backwards: int | None
+    """A column whose times or counts fall, where no other gives the times."""
 
 
 def find_timebase(sheet: Sheet) -> Timebase:
     stated = _stated_rate(sheet)
     rate, breaks, columns = None, np.empty(0, int), []
+    backwards = None
     for column in sheet.used:
         scale = _unit_scale(sheet, column, _SECONDS)
         named = scale is not None or bool(_TIME_NAME.search(sheet.keys[column]))
         if column in sheet.numeric:
             times = sheet.numbers[:, column]
+            if rises_evenly(-times) and (named or times[0] - times[1] == 1):
+                backwards = column
             # Once the times are found, another straight line is a channel that ramps, or else a counter.
             if not (named or (rises_evenly(times) and (rate is None or times[1] - times[0] == 1))):
                 continue
         elif (times := _clock_seconds(sheet.text.get(column))).size:
             scale = 1.0
+            backwards = column if rises_evenly(-times) else backwards
         else:
             continue
         steps = np.diff(times)
@@ -69,7 +75,7 @@ def find_timebase(sheet: Sheet) -> Timebase:
             scale = _stated_unit(sheet) or _epoch_unit(times)
         counts = scale is None and np.median(steps[steps > 0]) >= 1
         if rate is None and counts:
-            breaks = np.union1d(breaks, np.flatnonzero(steps > 3 * np.median(steps[steps > 0])) + 1)
+            breaks = np.union1d(breaks, np.flatnonzero(_gaps(steps)) + 1)
         elif rate is None:
             rate, breaks = _rate_and_breaks(steps, scale or 1.0)
             # The settings know better than times that lack their unit, or than a coarse clock.
@@ -77,12 +83,23 @@ def find_timebase(sheet: Sheet) -> Timebase:
                 np.isclose(stated / rate, [1e3, 1e6], rtol=0.01).any() or np.mean(steps == 0) > 0.9
             ):
                 rate = stated
+    backwards = None if rate else backwards
     rate = rate or stated
-    return Timebase(None if rate is None else float(f"{rate:.6g}"), columns, breaks)
+    return Timebase(None if rate is None else float(f"{rate:.6g}"), columns, breaks, backwards)
+
+
+def _gaps(steps: np.ndarray) -> np.ndarray:
+    """Which steps skip samples. Rows that share a rounded or late time account for the step beside them."""
+    ticks = np.flatnonzero(steps > 0)
+    rows = np.diff(ticks, prepend=-1, append=len(steps))
+    each = steps[ticks] / np.maximum(rows[:-1], rows[1:])
+    gaps = np.zeros(len(steps), bool)
+    gaps[ticks] = (steps[ticks] > 3 * np.median(steps[ticks])) & (each > 3 * np.median(each))
+    return gaps
 
 
 def _rate_and_breaks(steps: np.ndarray, scale: float) -> tuple[float, np.ndarray]:
-    jumps = (steps < 0) | (steps > max(3 * np.median(steps[steps > 0]), _SHORTEST_GAP_S / scale))
+    jumps = (steps < 0) | (_gaps(steps) & (steps > _SHORTEST_GAP_S / scale))
     # A coarse clock is only known to be right at the samples where it ticks.
     ticks = np.flatnonzero((steps > 0) & ~jumps)
     timed = (
