@@ -168,14 +168,28 @@ def test_the_vote_limit_varies_less_between_samples_than_a_plain_quantile():
     assert np.std(limits) < 0.95 * np.quantile(samples, 0.991, axis=1, method="higher").std()
 
 
+def run_weights(runs):
+    return Lessons(*[None] * 6, runs=runs, folds=None).weights(np.ones(len(runs), bool))
+
+
 def test_a_long_steady_run_does_not_drown_a_short_unusual_one():
-    runs = np.repeat([0, 1], [2500, 9])
-    rows = Lessons(*[None] * 6, runs=runs, folds=None)
-    weights = rows.weights(np.ones(len(runs), bool))
-    assert weights[runs == 1].sum() == pytest.approx(3 / 53)
+    runs = np.repeat([0, 1], [2500, 20])
     votes = np.where(runs == 1, 0.8, 0.3)
-    assert vote_limit(votes, weights) == pytest.approx(0.8)
-    assert vote_limit(votes, np.ones(len(runs))) < 0.4
+    assert vote_limit(votes, run_weights(runs)) == pytest.approx(0.8)
+    assert vote_limit(votes, np.ones(len(runs))) < 0.45
+
+
+def test_a_mislabelled_crimp_alone_in_its_run_does_not_set_the_limit():
+    runs = np.repeat(np.arange(15), [*[60] * 14, 1])
+    assert vote_limit(np.where(runs == 14, 1.0, 0.3), run_weights(runs)) == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize("count", [20, 21, 22])
+def test_setups_that_are_little_more_than_their_teach_ins_make_a_model(count):
+    crimps = replace(curves(count, defect_share=0), setups=np.minimum(np.arange(count) // 5, 3))
+    judge, press = Judge(train(crimps, QUICK).model), Press(0)
+    assert [judge(Stroke(press.crimp())).outcome for _ in range(5)] == ["teach"] * 5
+    assert judge(Stroke(press.crimp("no_wire"))).outcome == "nok"
 
 
 def test_a_model_of_one_wire_does_not_judge_another(data):

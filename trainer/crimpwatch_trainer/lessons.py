@@ -17,6 +17,7 @@ from crimpwatch_trainer.folds import deal
 from crimpwatch_trainer.replay import Replay
 
 _MOST_COPIES = 12
+_HEAVIEST = 3
 _ROUNDING = 1e-7
 # The mean of five crimps then gives a column's own gain to within 2%.
 _STEADY_SPREADS = 20
@@ -42,6 +43,8 @@ class Lessons:
         """For these rows, adding up to 1. Crimps of one run are much alike, so n of them count as root n."""
         runs = self.runs[among]
         weights = np.bincount(runs)[runs] ** -0.5
+        # A mislabelled crimp, alone in its run, would otherwise take the whole budget of false rejects.
+        weights = np.minimum(weights, _HEAVIEST * weights.mean())
         return weights / weights.sum()
 
 

@@ -13,6 +13,7 @@ from crimpwatch_shared.inputs import DISTANCE, ODDS
 from crimpwatch_shared.limits import DEFAULT_FALSE_REJECT_RATE, Calibration, checked_rate
 from crimpwatch_shared.model import Model, example_candidates
 from crimpwatch_shared.model_format import SIGNAL, Contents, Examples
+from crimpwatch_shared.teach_in import TEACH_CRIMPS
 from crimpwatch_trainer import choosing, derived, lessons
 from crimpwatch_trainer.calibration import calibrate
 from crimpwatch_trainer.crimps import Crimps
@@ -168,7 +169,7 @@ def _calibration(
 ) -> Calibration:
     # A teach-in's crimps lie nearer to their reference than any later crimp will.
     later = rows.good & ~seen.taught[rows.crimps]
-    good = later if later.any() else rows.good
+    good = later if len(set(rows.crimps[later])) >= TEACH_CRIMPS else rows.good
     crimps, checks = rows.crimps[good], len(seen.reference.spread)
     votes = None if votes is None else votes[good]
     return calibrate(
