@@ -168,6 +168,13 @@ def test_the_vote_limit_varies_less_between_samples_than_a_plain_quantile():
     assert np.std(limits) < 0.95 * np.quantile(samples, 0.991, axis=1, method="higher").std()
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_thousand_good_crimps_support_three_in_a_thousand(seed):
+    random, calm = np.random.default_rng(seed), np.full(1000, 0.5)
+    calibration = calibrate(random.beta(2, 3, 1000), calm, calm, random.uniform(1, 3, 1000), 1000, 7, 0.01)
+    assert calibration.supported_rate == pytest.approx(0.003)
+
+
 def run_weights(runs):
     return Lessons(*[None] * 6, runs=runs, folds=None).weights(np.ones(len(runs), bool))
 

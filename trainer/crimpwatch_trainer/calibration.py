@@ -35,7 +35,7 @@ def calibrate(
         # Classes that lie far apart leave the good crimps with no votes at all; a new set-up will draw some.
         lowest = 0.5 * min(1, np.sqrt(DEFAULT_FALSE_REJECT_RATE / each))
         vote_limits.append(max(_smooth_limit(known, weights, each - novel.mean(), crimps), lowest))
-        rejected.append((novel | (known > vote_limits[-1])).mean())
+        rejected.append(novel.mean())  # the vote only gets what these leave of the budget
     # Three in n is the most that n crimps without a reject can vouch for, at 95% confidence.
     supported = max(3 / crimps, *(seen for seen, each in zip(rejected, rates, strict=True) if seen > each), 0)
     vote_line, distance_line, stray_line = np.minimum.accumulate(
