@@ -75,7 +75,8 @@ def run(directory: Path, count: int) -> str:
         ],
     ) + (
         f"\n\n`crimpwatch-edge run` starts on a backlog of {count:,} verdicts, and is fed some 20 simulated "
-        "strokes a second. The rate includes its start-up. The Mosquitto of `deploy/` (TLS, loopback) "
+        "strokes a second. Each is written all at once, so unlike a live one it may find the agent asleep. "
+        "The rate includes its start-up. The Mosquitto of `deploy/` (TLS, loopback) "
         f"keeps the messages for the absent subscriber, which then received {len(arrived):,} of {total:,}, "
         f"{'in order' if arrived == sorted(arrived) else 'OUT OF ORDER'}."
     )
