@@ -42,6 +42,10 @@ def main(args: list[str] | None = None) -> None:
     if not all(map(find_spec, _TRAINER_MODULES)):
         _fail('this command needs the trainer extra. In the checkout, run: pip install ".[trainer]"', 2)
     if isinstance(sys.stdout, io.TextIOWrapper):
+        # Under PYTHONUNBUFFERED, a write to a pipe stops short when the process is paused.
+        if isinstance(sys.stdout.buffer, io.RawIOBase):
+            whole = io.BufferedWriter(io.FileIO(sys.stdout.fileno(), "w", closefd=False))
+            sys.stdout = io.TextIOWrapper(whole, sys.stdout.encoding, line_buffering=True)
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may hold what the terminal cannot show
     try:
         # Not click's own main, which takes a closed pipe for a failure and spreads an error over lines.

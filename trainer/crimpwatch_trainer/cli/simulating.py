@@ -62,9 +62,7 @@ def play(
         )
     console.note(reading.notes)
     for chunk in _paced(chunks, rate) if realtime else chunks:
-        rest = memoryview(chunk.astype("<f4").tobytes())
-        while rest:  # Under PYTHONUNBUFFERED, a write to a pipe stops short when the process is paused.
-            rest = rest[sys.stdout.buffer.write(rest) :]
+        sys.stdout.buffer.write(chunk.astype("<f4").tobytes())
         sys.stdout.buffer.flush()
 
 
