@@ -159,14 +159,16 @@ def _arrow_columns(source: str, name: str, column: Any) -> dict[str, np.ndarray]
     import pyarrow as pa
     import pyarrow.compute as pc
 
+    def is_numeric(kind: Any) -> bool:
+        return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
     kind = column.type
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+    if is_numeric(kind):
         return {name: column.cast(pa.float64(), safe=False).to_numpy()}
     if pa.types.is_duration(kind):
         return {f"{name} ({kind.unit})": column.cast(pa.int64()).to_numpy()}
     if pa.types.is_nested(kind):
-        item = getattr(kind, "value_type", pa.null())
-        if not (pa.types.is_integer(item) or pa.types.is_floating(item) or pa.types.is_decimal(item)):
+        if not is_numeric(getattr(kind, "value_type", pa.null())):
             return {}  # tags or settings
         lengths = pc.list_value_length(column).fill_null(0).to_numpy()
         longest = int(lengths.max(initial=0))

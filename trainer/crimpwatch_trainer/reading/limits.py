@@ -7,8 +7,6 @@ MAX_CELLS = 250_000_000
 MAX_COLUMNS = 200_000
 MAX_LINE = 40 * MAX_COLUMNS
 MAX_FILES = 500_000
-LARGEST = 1e30
-"""Trees compare in float32, which ends not far above."""
 
 
 def check_bytes(source: str, size: int, state: str = "") -> None:

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from crimpwatch_shared.errors import InputError
+from crimpwatch_shared.faults import LARGEST
 from crimpwatch_shared.stroke import Stroke
 from crimpwatch_trainer.reading.formats import read_sheet
 from crimpwatch_trainer.reading.labels import label_key
-from crimpwatch_trainer.reading.limits import LARGEST
 from crimpwatch_trainer.reading.options import DataOptions, Purpose
 from crimpwatch_trainer.reading.recording import Recording, read_recording
 from crimpwatch_trainer.reading.roles import (
