@@ -28,16 +28,17 @@ def calibrate(
     stray_limits = np.array(
         [max(_tail_limit(strays, each * share, crimps), stray_limit(each, checks)) for each in rates]
     )
-    vote_limits, rejected = [], []
+    # Three in n is the most that n crimps without a reject can vouch for, at 95% confidence.
+    vote_limits, supported = [], 3 / crimps
     for each, distance, stray in zip(rates, distance_limits, stray_limits, strict=True):
         novel = (distances > distance) | (strays > stray)
         known = np.zeros(len(novel)) if votes is None else np.where(novel, 0.0, votes)
         # Classes that lie far apart leave the good crimps with no votes at all; a new set-up will draw some.
         lowest = 0.5 * min(1, np.sqrt(DEFAULT_FALSE_REJECT_RATE / each))
-        vote_limits.append(max(_smooth_limit(known, weights, each - novel.mean(), crimps), lowest))
-        rejected.append(novel.mean())  # the vote only gets what these leave of the budget
-    # Three in n is the most that n crimps without a reject can vouch for, at 95% confidence.
-    supported = max(3 / crimps, *(seen for seen, each in zip(rejected, rates, strict=True) if seen > each), 0)
+        spent = novel.mean()  # the vote only gets what this leaves of the budget
+        vote_limits.append(max(_smooth_limit(known, weights, each - spent, crimps), lowest))
+        if spent > each:
+            supported = max(supported, spent)
     vote_line, distance_line, stray_line = np.minimum.accumulate(
         np.array([vote_limits, distance_limits, stray_limits]), 1
     )
