@@ -25,7 +25,7 @@ def trial(name, seed, iterations):
 
     def dragonflies(method, iterations):
         settings = SearchSettings(method, POPULATION, iterations, balanced=False)
-        found = select_features(values, y[seen], settings, seed=seed, jobs=1)
+        found = select_features(values, y[seen], settings, seed=seed, cores=1)
         return found.support, found.cost, found.evaluations
 
     results = {"DA-PSBFS": dragonflies("da-psbfs", iterations)}

@@ -56,7 +56,7 @@ def model_bytes(kind="simulated", seed=0):
     crimps = Crimps(
         kind, rows, setups - 1, columns, labels.astype(object), "ok", simulated=kind == "simulated"
     )
-    return train(crimps, TrainSettings(quick=True, select=False, jobs=1)).model.data
+    return train(crimps, TrainSettings(quick=True, select=False, cores=1)).model.data
 
 
 def model_fields(**kind):

@@ -15,7 +15,7 @@ from crimpwatch_trainer.training import TrainSettings, train
 from tests.support.made_crimps import curves, table
 from tests.support.mosquitto import free_port
 
-QUICK = TrainSettings(false_reject_rate=0.02, quick=True, jobs=1)
+QUICK = TrainSettings(false_reject_rate=0.02, quick=True, cores=1)
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +106,7 @@ def test_shuffled_labels_give_chance():
 
 def test_processes_give_the_same_figures(scorecard, monkeypatch):
     monkeypatch.setattr(cross_validation, "_CRIMPS_FOR_PROCESSES", 0)
-    found = evaluate(table(), replace(QUICK, jobs=2), folds=3)
+    found = evaluate(table(), replace(QUICK, cores=2), folds=3)
     assert found.as_dict() == scorecard.as_dict()
     np.testing.assert_array_equal(found.scores, scorecard.scores)
 

@@ -13,7 +13,7 @@ from crimpwatch_trainer.report.budgets import at_budgets
 from crimpwatch_trainer.training import TrainSettings
 from tests.support.made_crimps import curves, table
 
-QUICK = TrainSettings(false_reject_rate=0.02, quick=True, jobs=1)
+QUICK = TrainSettings(false_reject_rate=0.02, quick=True, cores=1)
 MARKUP = "=<b id=planted>\"'$\\x$ 压接 {{ 7 * 7 }}</b>"
 
 

@@ -175,7 +175,7 @@ def test_without_a_teach_in_a_known_defect_is_named_from_the_first_crimp(trainin
 
 
 def test_the_same_seed_gives_the_same_file_on_any_number_of_cores():
-    assert train(table(), replace(QUICK, jobs=1)).model.data == train(table(), QUICK).model.data
+    assert train(table(), replace(QUICK, cores=1)).model.data == train(table(), QUICK).model.data
 
 
 def test_crimps_that_cannot_teach_are_left_out_and_counted():

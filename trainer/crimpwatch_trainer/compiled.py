@@ -17,9 +17,9 @@ inlined: Any = njit(forceinline=True, error_model="numpy", **_BARE)
 """A kernel's helper. It cannot make arrays. Counting references to them halved the speed of some loops."""
 
 
-def thread_count(jobs: int | None) -> int:
-    """As in scikit-learn: None is one thread, -1 is every core, and -2 all but one."""
+def thread_count(cores: int | None) -> int:
+    """As with scikit-learn's `n_jobs`: None is one thread, -1 is every core, and -2 all but one."""
     # numba counts the cores that this process may use, and joblib lowers that count in its workers.
-    cores: int = config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-    jobs = jobs or 1
-    return min(jobs, cores) if jobs > 0 else max(1, cores + 1 + jobs)
+    available: int = config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    cores = cores or 1
+    return min(cores, available) if cores > 0 else max(1, available + 1 + cores)

@@ -166,7 +166,7 @@ def outcome(found):
 
 
 def test_the_result_is_the_same_for_any_number_of_threads(monkeypatch):
-    monkeypatch.setattr(selecting, "thread_count", lambda jobs: jobs)
+    monkeypatch.setattr(selecting, "thread_count", lambda cores: cores)
     one, two, seven = (outcome(threaded(jobs).fit(*LONG_TABLE)) for jobs in (1, 2, 7))
     assert one == two == seven
 

@@ -29,9 +29,9 @@ class HeldOut:
     """See `positive_classes`."""
 
 
-def fit_forest(table: np.ndarray, labels: np.ndarray, seed: int, jobs: int) -> Forest:
+def fit_forest(table: np.ndarray, labels: np.ndarray, seed: int, cores: int) -> Forest:
     """The paper's forest, with its sweep of 50 to 500 trees."""
-    return grow_forest(table, labels, ForestSettings(max_nodes=_MOST_NODES), seed=seed, jobs=jobs)
+    return grow_forest(table, labels, ForestSettings(max_nodes=_MOST_NODES), seed=seed, cores=cores)
 
 
 def measure_held_out(
@@ -42,7 +42,7 @@ def measure_held_out(
     good: str | None = None,
     groups: np.ndarray | None = None,
     seed: int = 0,
-    jobs: int = -1,
+    cores: int = -1,
     progress: Callable[[str, int, int], None] = lambda *_: None,
 ) -> HeldOut:
     """Cross-validate: each fold gets a search and forests of its own, from the other folds' rows alone."""
@@ -55,10 +55,10 @@ def measure_held_out(
         seen = np.delete(np.arange(len(labels)), fold)
         values, seen_groups = table[seen], None if groups is None else groups[seen]
         support = select_features(
-            values, labels[seen], settings, groups=seen_groups, seed=seed, jobs=jobs
+            values, labels[seen], settings, groups=seen_groups, seed=seed, cores=cores
         ).support
         for answers, columns in ((chosen, support), (everything, np.ones_like(support))):
-            forest = fit_forest(values[:, columns], labels[seen], seed, jobs)
+            forest = fit_forest(values[:, columns], labels[seen], seed, cores)
             answers.append(forest.classes[forest.shares(table[fold][:, columns]).argmax(axis=1)])
 
     truth, positive = labels[np.concatenate(folds)], positive_classes(labels, good)

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 @click.option("--report", metavar="FILE.html", type=flags.PATH, help="Also write a page with plots.")
 @click.option("--scheduler", metavar="tcp://HOST:PORT", help="Spread the folds over this Dask cluster.")
 @flags.seed
-@flags.jobs
+@flags.cores
 @flags.as_json
 def evaluate(
     data: tuple[Path, ...],

@@ -71,14 +71,20 @@ seed = click.option(
 )
 
 
-def _cores(context: click.Context, parameter: click.Parameter, jobs: int) -> int:
-    if jobs == 0:
+def _not_zero(context: click.Context, parameter: click.Parameter, cores: int) -> int:
+    if cores == 0:
         raise click.BadParameter("give 1 or more, or -1 for every core.")
-    return jobs
+    return cores
 
 
-jobs = click.option(
-    "--jobs", type=click.IntRange(-1, 1024), default=-1, callback=_cores, help="Cores to use; -1 for all."
+# The flag has its name from make and scikit-learn. Everywhere else, a job is what a press makes.
+cores = click.option(
+    "--jobs",
+    "cores",
+    type=click.IntRange(-1, 1024),
+    default=-1,
+    callback=_not_zero,
+    help="Cores to use; -1 for all.",
 )
 
 _DATA_FLAGS = (

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 @click.option("--iterations", type=click.IntRange(1, 100_000), default=100, help="Steps of the swarm.")
 @click.option("--holdout", type=flags.SHARE, help="Score on this share of the rows, not leave-one-out.")
 @flags.seed
-@flags.jobs
+@flags.cores
 @flags.as_json
 def select(
     data: tuple[Path, ...],
@@ -40,7 +40,7 @@ def select(
     iterations: int,
     holdout: float | None,
     seed: int,
-    jobs: int,
+    cores: int,
     as_json: bool,
 ) -> None:
     """Find the few columns of a table that tell its classes.
@@ -61,7 +61,7 @@ def select(
                 *(crimps.rows, crimps.labels, settings),
                 groups=crimps.groups,
                 seed=seed,
-                jobs=jobs,
+                cores=cores,
                 progress=lambda: progress("selection", next(steps), iterations),
             )
         except InputError as error:
@@ -79,8 +79,8 @@ def select(
         "scoring": found.scoring,
     }
     if output is not None:
-        facts |= _write_model(output, crimps, features, label, seed, jobs)
-        facts["held_out"] = _held_out(crimps, settings, seed, jobs, notes)
+        facts |= _write_model(output, crimps, features, label, seed, cores)
+        facts["held_out"] = _held_out(crimps, settings, seed, cores, notes)
 
     console.note(notes)
     if as_json:
@@ -113,13 +113,13 @@ def _read(data: tuple[Path, ...], options: "DataOptions") -> tuple["Crimps", str
 
 
 def _write_model(
-    output: Path, crimps: "Crimps", features: list[str], label: str | None, seed: int, jobs: int
+    output: Path, crimps: "Crimps", features: list[str], label: str | None, seed: int, cores: int
 ) -> dict[str, Any]:
     from crimpwatch_trainer.classifier import file, fitting
 
     assert crimps.labels is not None and crimps.columns is not None
     table = crimps.rows[:, [crimps.columns.index(name) for name in features]]
-    forest = fitting.fit_forest(table, crimps.labels, seed, jobs)
+    forest = fitting.fit_forest(table, crimps.labels, seed, cores)
     with replacing(output) as scratch:
         scratch.write_bytes(file.to_file(forest, features, label, crimps.simulated))
     return {
@@ -132,7 +132,7 @@ def _write_model(
 
 
 def _held_out(
-    crimps: "Crimps", settings: "SearchSettings", seed: int, jobs: int, notes: list[str]
+    crimps: "Crimps", settings: "SearchSettings", seed: int, cores: int, notes: list[str]
 ) -> dict[str, Any] | None:
     from crimpwatch_trainer.classifier.fitting import measure_held_out
 
@@ -144,7 +144,7 @@ def _held_out(
                 good=crimps.good,
                 groups=crimps.groups,
                 seed=seed,
-                jobs=jobs,
+                cores=cores,
                 progress=progress,
             )
     except InputError as error:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @flags.false_reject_rate("0.002")
 @flags.no_select
 @flags.seed
-@flags.jobs
+@flags.cores
 @flags.as_json
 def train(data: tuple[Path, ...], output: Path, options: "DataOptions", as_json: bool, **tuning: Any) -> None:
     """Train a model on the crimps in files or folders."""
@@ -68,8 +68,10 @@ def read_training_data(
     return reading.crimps, reading.notes
 
 
-def train_settings(false_reject_rate: float | None, no_select: bool, seed: int, jobs: int) -> "TrainSettings":
+def train_settings(
+    false_reject_rate: float | None, no_select: bool, seed: int, cores: int
+) -> "TrainSettings":
     from crimpwatch_trainer.training import TrainSettings
 
     rate = false_reject_rate or TrainSettings.false_reject_rate
-    return TrainSettings(false_reject_rate=rate, select=not no_select, seed=seed, jobs=jobs)
+    return TrainSettings(false_reject_rate=rate, select=not no_select, seed=seed, cores=cores)

@@ -35,7 +35,7 @@ def evaluate(
 ) -> Scorecard:
     """Judge every crimp with a model that never saw its run; where there are several jobs, its job.
 
-    The folds run on `settings.jobs` cores, or on the Dask cluster whose `scheduler` address is given.
+    The folds run on `settings.cores` cores, or on the Dask cluster whose `scheduler` address is given.
     """
     if folds < 2:
         raise InputError(f"--folds must be at least 2, not {folds}.")
@@ -65,7 +65,7 @@ def evaluate(
 def _folds(
     crimps: Crimps, parts: list[np.ndarray], settings: TrainSettings, scheduler: str | None
 ) -> Iterator[_Fold]:
-    processes = min(len(parts), thread_count(settings.jobs))
+    processes = min(len(parts), thread_count(settings.cores))
     if scheduler is None and (processes == 1 or len(crimps) < _CRIMPS_FOR_PROCESSES):
         yield from (_fold(crimps, part, settings) for part in parts)
         return
@@ -73,7 +73,7 @@ def _folds(
 
     from crimpwatch_trainer.evaluation.cluster import on_cluster
 
-    tasks = (delayed(_fold)(crimps, part, replace(settings, jobs=1)) for part in parts)
+    tasks = (delayed(_fold)(crimps, part, replace(settings, cores=1)) for part in parts)
     with on_cluster(scheduler) if scheduler else nullcontext():
         yield from Parallel(-1 if scheduler else processes, return_as="generator", batch_size=1)(tasks)
 

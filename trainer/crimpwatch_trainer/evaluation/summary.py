@@ -43,7 +43,7 @@ def summarise(crimps: Crimps, settings: TrainSettings, progress: Progress | None
     try:
         # One fold after another: starting processes would take as long as these small models do.
         scorecard = evaluate(
-            sample, replace(settings, quick=True, jobs=1), folds=SUMMARY_FOLDS, progress=progress
+            sample, replace(settings, quick=True, cores=1), folds=SUMMARY_FOLDS, progress=progress
         )
     except InputError as error:
         return Summary(None, (f"No held-out figures, so this model is untested. {error}",))

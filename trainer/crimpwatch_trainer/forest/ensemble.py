@@ -118,9 +118,9 @@ def grow_forest(
     *,
     sample_weight: ArrayLike | None = None,
     seed: int = 0,
-    jobs: int | None = 1,
+    cores: int | None = 1,
 ) -> Forest:
-    """A forest that tells `labels` from the rows of `table`. It does not depend on `jobs`."""
+    """A forest that tells `labels` from the rows of `table`. It does not depend on `cores`."""
     settings = settings or ForestSettings()
     sizes = list(SWEEP) if settings.n_estimators == "sweep" else [int(settings.n_estimators)]
     values = _as_float32(table)
@@ -132,7 +132,7 @@ def grow_forest(
 
     voters: list[_Voter] = []
     tally, sweep, largest = np.zeros((len(rows.classes), len(classes))), {}, sizes[0]
-    for added in _grow(rows, _growth(rows, settings, sizes), sizes, seed, jobs):
+    for added in _grow(rows, _growth(rows, settings, sizes), sizes, seed, cores):
         voters += added
         sweep[len(voters)] = _accuracy(_count(added, tally), rows)
         if sum(len(voter.nodes) for voter in voters) <= (settings.max_nodes or np.inf):
@@ -200,7 +200,7 @@ def _growth(rows: tree.Rows, settings: ForestSettings, sizes: list[int]) -> tree
 
 
 def _grow(
-    rows: tree.Rows, growth: tree.Growth, sizes: list[int], seed: int, jobs: int | None
+    rows: tree.Rows, growth: tree.Growth, sizes: list[int], seed: int, cores: int | None
 ) -> Iterator[list[_Voter]]:
     """The trees that bring the forest to each size in turn."""
 
@@ -208,7 +208,7 @@ def _grow(
         return [_Voter(*tree.grow_tree(rows, growth, seed)) for seed in seeds.tolist()]
 
     seeds = np.random.default_rng(seed).integers(2**32, size=sizes[-1])
-    threads = thread_count(jobs) if rows.columns.size >= _CELLS_FOR_THREADS else 1
+    threads = thread_count(cores) if rows.columns.size >= _CELLS_FOR_THREADS else 1
     with ThreadPoolExecutor(threads) as pool:
         for grown, size in pairwise([0, *sizes]):
             batches = (pool.map if threads > 1 else map)(

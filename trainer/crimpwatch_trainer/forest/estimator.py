@@ -85,7 +85,7 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
         check_classification_targets(labels)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         forest = grow_forest(
-            table, labels, settings, sample_weight=sample_weight, seed=seed, jobs=self.n_jobs
+            table, labels, settings, sample_weight=sample_weight, seed=seed, cores=self.n_jobs
         )
         self.forest_, self.classes_, self.weights_ = forest, forest.classes, forest.weights
         self.sweep_, self.oob_shares_ = forest.sweep, forest.oob_shares

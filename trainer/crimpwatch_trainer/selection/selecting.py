@@ -78,7 +78,7 @@ def select_features(
     *,
     groups: ArrayLike | None = None,
     seed: int | np.random.RandomState | None = 0,
-    jobs: int | None = -1,
+    cores: int | None = -1,
     progress: Callable[[], object] | None = None,
 ) -> Selection:
     """Search. With `groups`, a row's neighbours come only from groups other than its own."""
@@ -97,7 +97,7 @@ def select_features(
     asked_rows = rows.lay_out(asked_values[:, columns], classes[asked], apart[asked], balanced)
     known_rows = rows.lay_out(known_values[:, columns], classes[known], apart[known], balanced)
 
-    threads = thread_count(jobs)
+    threads = thread_count(cores)
     limit = min(settings.max_features or len(columns), len(columns))
     with ThreadPoolExecutor(max(1, threads - 1)) as pool:
         cost = Cost(asked_rows, known_rows, features, pool, threads)

@@ -71,7 +71,7 @@ class DragonflySelector(SelectorMixin, BaseEstimator):
         X, y = validate_data(self, X, y, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
         check_consistent_length(X, groups)
         found = select_features(
-            X, y, settings, groups=groups, seed=self.random_state, jobs=self.n_jobs, progress=self.progress
+            X, y, settings, groups=groups, seed=self.random_state, cores=self.n_jobs, progress=self.progress
         )
         self.support_, self.best_subsets_ = found.support, found.subsets
         self.cost_, self.error_, self.history_ = found.cost, found.error, found.history

@@ -45,8 +45,8 @@ class TrainSettings:
     seed: int = 0
     quick: bool = False
     """A rougher model in a fraction of the time."""
-    jobs: int = -1
-    """The cores to use."""
+    cores: int = -1
+    """-1 for all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +88,7 @@ def _train(crimps: Crimps, settings: TrainSettings, progress: Progress) -> Train
             seen,
             iterations,
             settings.seed,
-            settings.jobs,
+            settings.cores,
             lambda: progress("selection", next(steps), iterations),
         )
 
@@ -156,7 +156,7 @@ def _forest(inputs: np.ndarray, labels: np.ndarray, settings: TrainSettings) -> 
         vote_weight="balanced",
         max_nodes=_MOST_NODES,
     )
-    return grow_forest(inputs[rows], labels[rows], growing, seed=settings.seed, jobs=settings.jobs)
+    return grow_forest(inputs[rows], labels[rows], growing, seed=settings.seed, cores=settings.cores)
 
 
 def _warnings(model: Model, seen: Replay) -> list[str]:

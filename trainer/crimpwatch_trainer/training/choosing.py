@@ -20,7 +20,7 @@ _SPARE_FEATURES = 4
 
 
 def choose(
-    candidates: Candidates, replay: Replay, iterations: int, seed: int, jobs: int, step: Callable[[], None]
+    candidates: Candidates, replay: Replay, iterations: int, seed: int, cores: int, step: Callable[[], None]
 ) -> tuple[np.ndarray, list[float]]:
     """The subset, and DA-PSBFS's cost by iteration.
 
@@ -38,7 +38,7 @@ def choose(
         SearchSettings(iterations=iterations, balanced=True, max_features=max(1, len(every) // 2)),
         groups=replay.runs[sample] if len(set(replay.runs[sample])) > 1 else None,
         seed=seed,
-        jobs=jobs,
+        cores=cores,
         progress=step,
     )
     typical = find_directions(
