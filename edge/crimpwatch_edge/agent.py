@@ -15,7 +15,7 @@ from crimpwatch_edge.commands.queue import CommandQueue
 from crimpwatch_edge.commands.types import Command, Result
 from crimpwatch_edge.handle import Band, Judged
 from crimpwatch_edge.journal import CrimpEntry
-from crimpwatch_edge.journal.recorder import Recorder
+from crimpwatch_edge.journal.intake import Intake
 from crimpwatch_edge.outputs import Outputs
 from crimpwatch_edge.sources import NOTHING, WAIT_S, Gap, Outage, Source
 from crimpwatch_edge.station.crimps import CrimpPath
@@ -47,7 +47,7 @@ NO_STROKE = Reason("no_stroke", "the press cycled, but no stroke was seen; check
 
 class Agent:
     def __init__(
-        self, source: Source, station: Station, outputs: Outputs, recorder: Recorder, commands: CommandQueue
+        self, source: Source, station: Station, outputs: Outputs, intake: Intake, commands: CommandQueue
     ) -> None:
         self.publisher: Publisher | None = None
         self.takes_remote_commands = False
@@ -56,7 +56,7 @@ class Agent:
         self._source, self._trigger = source, Trigger(source.rate_hz, station.state.common.habits, hurry=True)
         self._setup = None if station.judge.state == "teaching" else station.seen.setup
         self._station, self._crimps = station, CrimpPath(station)
-        self._outputs, self._recorder, self._commands = outputs, recorder, commands
+        self._outputs, self._intake, self._commands = outputs, intake, commands
         self._listeners: list[Callable[[Judged], None]] = []
         self._outage: str | None = None
         self._gap = ""
@@ -98,9 +98,9 @@ class Agent:
 
     def status(self) -> Status:
         """What the loop last said, and what it cannot say itself when it is stuck."""
-        status, usage = self._status, self._recorder.journal.usage
+        status, usage = self._status, self._intake.journal.usage
         holds = {held.code: held for held in status.holds}
-        if fault := self._recorder.fault:
+        if fault := self._intake.fault:
             holds[HoldCode.JOURNAL] = _journal_fault(fault)
         if self._stalled:
             holds[HoldCode.HANG] = STALLED
@@ -140,7 +140,7 @@ class Agent:
             self._outage = None
             strokes += self._trigger.feed(reading)
         self._hold_for_loss()
-        health = self._outage, self._trigger.fault, self._recorder.fault, self._watching
+        health = self._outage, self._trigger.fault, self._intake.fault, self._watching
         if health != self._health:
             self._health = health
             self._hold_for_health()
@@ -180,7 +180,7 @@ class Agent:
         self._refresh()
         band = self._band
         entry = CrimpEntry(verdict, origin, time.time(), clock.synced(), latency_ms, stroke, band, shadow)
-        self._recorder.crimp(entry, done=lambda message: self._tell(Judged(message, verdict.curve, band)))
+        self._intake.crimp(entry, done=lambda message: self._tell(Judged(message, verdict.curve, band)))
         station.publish()
 
     def _reject_missed_cycles(self, now: float) -> None:
@@ -196,7 +196,7 @@ class Agent:
         if now >= self._next_watchdog:
             self._next_watchdog = now + WATCHDOG_S
             service.notify("WATCHDOG=1")
-            self._recorder.write()
+            self._intake.write()
         if self._trigger.in_stroke and not self._outage:
             return
         if self._commands.ready:
@@ -233,14 +233,14 @@ class Agent:
             found.append(hold(HoldCode.GAP, Needs.WAIT, problem=self._gap))
         elif fault:
             found.append(hold(HoldCode.SENSOR, Needs.REPAIR, cause=fault.code, problem=fault.text))
-        if problem := self._recorder.fault:
+        if problem := self._intake.fault:
             found.append(_journal_fault(problem))
         late = bool(outage) and not (self._source.sensor and self._trigger.position)
         self._station.set_health(Health(not (self._watching or outage), tuple(found), sensor_is_late=late))
         self._refresh()
 
     def _hold_for_loss(self) -> None:
-        if loss := self._recorder.take_loss():
+        if loss := self._intake.take_loss():
             self._station.latch(hold(HoldCode.JOURNAL, cause="salvaged", problem=loss))
             note_settings(self._station, again=True)
             self._station.publish()
@@ -254,7 +254,7 @@ class Agent:
         self._save(running=True)
         status = self._status
         remark = say("started", job=status.job, rate_hz=self._source.rate_hz, model=status.model)
-        self._started = self._recorder.event("started", self._station.detail(remark))
+        self._started = self._intake.event("started", self._station.detail(remark))
         self._started = self._station.publish() or self._started
         if self._started:
             wait([self._started], HANG_S)
@@ -277,14 +277,14 @@ class Agent:
             self._station.latch(unclean)
         self._save(running=True)
         detail = {"unwatched_s": self._unwatched_s, "clock_synced": clock.synced()}
-        self._recorder.event("unclean_stop", self._station.detail(unclean.remark) | detail, logging.WARNING)
+        self._intake.event("unclean_stop", self._station.detail(unclean.remark) | detail, logging.WARNING)
 
     def _end(self) -> None:
         self._passed_at, self._stopped = None, True
         service.notify("STOPPING=1")
         self._commands.close()
         self._save(running=False)
-        self._recorder.event("stopped", self._station.detail(say("stopped", counts=self._status.counts)))
+        self._intake.event("stopped", self._station.detail(say("stopped", counts=self._status.counts)))
 
     def _save(self, *, running: bool) -> None:
         self._station.sign_of_life(Life(**asdict(clock.now()), running=running), self._trigger.habits)

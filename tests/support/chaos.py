@@ -91,7 +91,8 @@ def run(directory: Path, crimps: int, kills: int, restarts: int, seed: int) -> F
             chaos.live(short, killed=False)  # in place of the strokes that were in a killed agent's pipe
 
         with JournalReader(chaos.state) as reader:
-            verdicts, events = [record.message for record in reader.records(Query())], reader.events(10**6)
+            verdicts = [record.message for record in reader.records(Query())]
+            events = list(reader.all_events())
         journalled = {message["id"]: message for message in verdicts + events}
         with suppress(AssertionError):
             wait_until(lambda: plant.count() + plant.count("event") >= len(journalled))

@@ -157,8 +157,7 @@ class Rig:
 
     def events(self, kind):
         with JournalReader(self.state) as journal:
-            events = sorted(journal.events(1000), key=lambda event: event["number"])
-        return [event["detail"] for event in events if event["kind"] == kind]
+            return [event["detail"] for event in journal.all_events([kind])]
 
     def assert_held(self, code):
         """The status names the cause, and the pins stay low while the loop makes more passes."""

@@ -9,7 +9,7 @@ from crimpwatch_edge.commands import control
 from crimpwatch_edge.commands.queue import CommandQueue
 from crimpwatch_edge.config import Config
 from crimpwatch_edge.journal import Journal
-from crimpwatch_edge.journal.recorder import Recorder
+from crimpwatch_edge.journal.intake import Intake
 from crimpwatch_edge.outputs import Outputs, check_gpio
 from crimpwatch_edge.sources import open_source
 from crimpwatch_edge.station.holds import Wiring
@@ -53,7 +53,7 @@ def assembled(config: Config, *, teach: bool = True) -> Iterator[Agent]:
                 curve_share=config.broker.curves_sent,
             )
         )
-        recorder = Recorder(journal, wait=not source.sensor)
+        intake = Intake(journal, wait=not source.sensor)
         pins = config.outputs
         rules = Rules(
             Wiring(pins.driven, pins.hold_on_reject),
@@ -64,13 +64,13 @@ def assembled(config: Config, *, teach: bool = True) -> Iterator[Agent]:
             source.marked_simulated,
         )
         defaults = JudgeSettings(false_reject_rate=config.false_reject_rate, built_in=config.built_in_model)
-        station = Station(rules, Judges(models, defaults), recorder)
+        station = Station(rules, Judges(models, defaults), intake)
         memory.return_freed()
         note_config(station, config.flat())
         note_settings(station)
         commands = parts.enter_context(closing(CommandQueue(station)))
         outputs = parts.enter_context(closing(Outputs(pins)))
-        agent = Agent(source, station, outputs, recorder, commands)
+        agent = Agent(source, station, outputs, intake, commands)
 
         parts.enter_context(control.listening(state, agent.status, agent.submit))
         if config.screen.listen:
@@ -94,7 +94,7 @@ def assembled(config: Config, *, teach: bool = True) -> Iterator[Agent]:
 
         yield agent
 
-        recorder.write()
+        intake.write()
         if agent.publisher and not (agent.stopping and journal.fault):
             journal.flush()
             if not agent.stopping and not agent.publisher.drain():

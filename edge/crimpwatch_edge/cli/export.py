@@ -33,10 +33,10 @@ def export(
 ) -> None:
     """Write the journal's curves and labels, ready to train on. The agent need not run."""
     from crimpwatch_edge.journal.export import export_curves, export_events, export_verdicts
-    from crimpwatch_edge.journal.filters import Filters
+    from crimpwatch_edge.journal.search import Search
 
     if verdicts and events:
         raise InputError("A file holds either verdicts or events. Give one of --verdicts and --events.")
     write = export_verdicts if verdicts else export_events if events else export_curves
-    given = Filters(**{name: text for name, text in filters.items() if text})
+    given = Search(**{name: text for name, text in filters.items() if text})
     click.echo(write(state_directory(state, path), output, given), err=True)

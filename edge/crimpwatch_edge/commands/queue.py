@@ -41,7 +41,7 @@ class _Pending:
 
 class CommandQueue:
     def __init__(self, station: Station) -> None:
-        self._station, self._recorder, self._pins = station, station.recorder, PinCheck()
+        self._station, self._intake, self._pins = station, station.intake, PinCheck()
         self._waiting: queue.SimpleQueue[_Pending | None] = queue.SimpleQueue()
         self._closed = False
         self._lock = threading.Lock()
@@ -55,7 +55,7 @@ class CommandQueue:
         with self._lock:
             if self._closed:
                 pending.answer.set_result(_refusal("stopping"))
-            elif fault := self._recorder.fault:
+            elif fault := self._intake.fault:
                 pending.answer.set_result(_refusal("unrecordable", problem=str(fault)))
             elif self._waiting.qsize() >= MAX_WAITING:
                 pending.answer.set_result(_refusal("busy"))
@@ -81,7 +81,7 @@ class CommandQueue:
         refresh()
         detail = command.details() | station.detail(Remark(result.code, result.text, result.values))
         detail |= {"ok": result.ok, "user": user} | (request.detail if request and result.ok else {})
-        written = self._recorder.event(command.name, detail, logging.INFO if result.ok else logging.WARNING)
+        written = self._intake.event(command.name, detail, logging.INFO if result.ok else logging.WARNING)
         written = station.publish() or written
         if written is None:
             pending.answer.set_result(_refusal("not_on_record"))

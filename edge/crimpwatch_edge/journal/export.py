@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 
 from crimpwatch_edge.journal import FILE_NAME, JournalReader, Query, Record
-from crimpwatch_edge.journal.filters import Filters
 from crimpwatch_edge.journal.reader import Setup
+from crimpwatch_edge.journal.search import Search
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.labels import LabelSource, label_of
 from crimpwatch_shared.spreadsheet import check_csv_name, sample_cells, write_csv
@@ -44,10 +44,10 @@ _SOURCES = {
 _JOBS_NAMED = 20
 
 
-def export_curves(state_dir: Path, output: Path, filters: Filters) -> str:
+def export_curves(state_dir: Path, output: Path, search: Search) -> str:
     """The crimps as `crimpwatch train` reads them, each set-up's after its teach-in."""
     with _opened(state_dir, output) as reader:
-        query = replace(_pinned(reader, filters.query(), state_dir), trainable=True)
+        query = replace(_pinned(reader, search.query(), state_dir), trainable=True)
         width = max((len(samples) for _, samples in _with_teach_ins(reader, query)), default=0)
         if not width:
             raise InputError(
@@ -82,10 +82,10 @@ def count_curves(reader: JournalReader, query: Query) -> tuple[int, int]:
     return reader.count(query), sum(map(reader.count, teach_ins))
 
 
-def export_verdicts(state_dir: Path, output: Path, filters: Filters) -> str:
+def export_verdicts(state_dir: Path, output: Path, search: Search) -> str:
     """A row for each verdict, with a column for each key of the context."""
     with _opened(state_dir, output) as reader:
-        query = _pinned(reader, filters.query(), state_dir)
+        query = _pinned(reader, search.query(), state_dir)
         keys = sorted({key for record in reader.records(query) for key in record.message["context"]})
         counts: Counter[str] = Counter()
 
@@ -93,7 +93,7 @@ def export_verdicts(state_dir: Path, output: Path, filters: Filters) -> str:
             for record in reader.records(query):
                 message = record.message
                 counts[message["verdict"]] += 1
-                row = _verdict_row(record) | filters.local(message["time"])
+                row = _verdict_row(record) | search.local(message["time"])
                 yield [*map(row.get, VERDICT_COLUMNS), *map(message["context"].get, keys)]
 
         write_csv(output, [*VERDICT_COLUMNS, *(f"context_{key}" for key in keys)], rows())
@@ -101,16 +101,16 @@ def export_verdicts(state_dir: Path, output: Path, filters: Filters) -> str:
     return f"{output}: {counts.total():,} verdicts: {shares}."
 
 
-def export_events(state_dir: Path, output: Path, filters: Filters) -> str:
+def export_events(state_dir: Path, output: Path, search: Search) -> str:
     """A row for each event: who changed what, and when."""
     count = 0
 
     def rows(reader: JournalReader) -> Iterator[list[object]]:
         nonlocal count
-        for event in _events(reader, filters.query(), state_dir):
+        for event in _events(reader, search.query(), state_dir):
             count += 1
             detail = json.dumps(event["detail"], ensure_ascii=False)
-            row = event["detail"] | event | filters.local(event["time"]) | {"detail": detail}
+            row = event["detail"] | event | search.local(event["time"]) | {"detail": detail}
             yield [*map(row.get, EVENT_COLUMNS)]
 
     with _opened(state_dir, output) as reader:

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 from crimpwatch_edge.journal.query import ORIGIN_OF_CRIMP, sqlite_integer
 from crimpwatch_edge.journal.rows import to_json
-from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.verdict import Outcome
 
 NO_LABEL = ""
@@ -76,7 +75,7 @@ def plan(db: sqlite3.Connection, seqs: Collection[int], label: str, *, overwrite
     return _plan(allowed, dict.fromkeys(seqs, label), len(found) - len(allowed), undoes=None)
 
 
-def plan_undo(db: sqlite3.Connection, number: int | None) -> Plan:
+def plan_undo(db: sqlite3.Connection, number: int | None) -> Plan | None:
     """Of the labelling with this event's number, or the latest. What was relabelled since is left alone."""
     undoes = "json_extract(message, '$.detail.undoes')"
     event = db.execute(
@@ -86,7 +85,7 @@ def plan_undo(db: sqlite3.Connection, number: int | None) -> Plan:
         (number and sqlite_integer(number),),
     ).fetchone()
     if event is None:
-        raise InputError("There is no such labelling to undo, or it has been undone already.")
+        return None
     detail = json.loads(event[1])["detail"]
     given = by_seq(detail["labels"])
     found = _find(db, given)

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crimpwatch_edge.journal import database, labels, packing, rows
+from crimpwatch_edge.journal import database, packing, rows
 from crimpwatch_edge.journal.database import LARGEST_INTEGER
-from crimpwatch_edge.journal.labels import Labelling
 from crimpwatch_edge.journal.query import SETUP, Query, sqlite_integer
 from crimpwatch_edge.journal.read_only import ReadOnlyJournal
 from crimpwatch_shared.stroke import Stroke
@@ -144,16 +143,6 @@ class JournalReader(ReadOnlyJournal):
         """The classes that people have given lately."""
         latest = f"SELECT label FROM labels ORDER BY seq DESC LIMIT {_RECENT_LABELS}"
         return [label for (label,) in self._all(f"SELECT DISTINCT label FROM ({latest}) ORDER BY 1")]
-
-    def preview_label(self, seqs: Collection[int], label: str, *, overwrite: bool = True) -> Labelling:
-        """What `Journal.label` would change."""
-        with self._reading():
-            return labels.plan(self._db, seqs, label, overwrite=overwrite).counts
-
-    def events(self, limit: int, kinds: Collection[str] = (), before: int | None = None) -> list[Message]:
-        """Newest first. For the next page, give the last one's number as `before`."""
-        below = sqlite_integer(before or LARGEST_INTEGER)
-        return self._events("number < ?", [below], kinds, "number DESC", limit)
 
     def all_events(
         self, kinds: Collection[str] = (), first_seq: int = 0, last_seq: int | None = None

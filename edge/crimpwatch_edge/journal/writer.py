@@ -49,7 +49,6 @@ State = Mapping[str, Any]
 @dataclass(frozen=True)
 class _Task:
     change: Callable[[sqlite3.Connection], Any]
-    """Returns the result, or an InputError to answer with."""
     state: StoredState
     done: Future[Any] = field(default_factory=Future)
 
@@ -92,14 +91,17 @@ class Journal:
         self.loss: str | None = json.loads(self._file.state.get(LOSS_KEY, "null"))
         """What a salvage lost, in words, until the press has been held for it."""
         self.id = self._file.id
-        self.stored: dict[str, Any] = {
+        self._thread = threading.Thread(target=self._run, name="journal", daemon=True)
+        self._thread.start()
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        """The state that is on disk."""
+        return {
             key: json.loads(stored) if isinstance(stored, str) else stored
             for key, stored in self._file.state.items()
             if key != LOSS_KEY
         }
-        """The state as it was when the journal was opened."""
-        self._thread = threading.Thread(target=self._run, name="journal", daemon=True)
-        self._thread.start()
 
     @property
     def fault(self) -> str | None:
@@ -136,12 +138,20 @@ class Journal:
         return self._put(lambda _: None, state, wait)
 
     def label(
-        self, seqs: Collection[int], label: str, user: str | None = None, *, overwrite: bool = True
+        self,
+        seqs: Collection[int],
+        label: str,
+        user: str | None = None,
+        *,
+        overwrite: bool = True,
+        preview: bool = False,
     ) -> Future[Labelling]:
         """Give crimps their true class, or with "" take it back."""
+        if preview:
+            return self._put(lambda db: labels.plan(db, seqs, label, overwrite=overwrite).counts)
         return self._relabel(lambda db: labels.plan(db, seqs, label, overwrite=overwrite), user)
 
-    def undo_label(self, number: int | None = None, user: str | None = None) -> Future[Labelling]:
+    def undo_label(self, number: int | None = None, user: str | None = None) -> Future[Labelling | None]:
         """`number` is a Labelling's `event`. Without it, the latest that has not been undone."""
         return self._relabel(lambda db: labels.plan_undo(db, number), user)
 
@@ -200,15 +210,11 @@ class Journal:
         self.close()
 
     def _relabel(
-        self, plan: Callable[[sqlite3.Connection], labels.Plan], user: str | None
-    ) -> Future[Labelling]:
-        def change(db: sqlite3.Connection) -> Labelling | InputError:
-            try:
-                return changes.relabel(db, plan(db), self.station, user, self._outbox)
-            except InputError as refusal:
-                return refusal
-
-        return self._put(change)
+        self, plan: Callable[[sqlite3.Connection], labels.Plan | None], user: str | None
+    ) -> Future[Any]:
+        return self._put(
+            lambda db: (p := plan(db)) and changes.relabel(db, p, self.station, user, self._outbox)
+        )
 
     def _put(
         self,
@@ -327,7 +333,7 @@ class Journal:
         if counters.position > before and self.on_backlog:
             self.on_backlog()
         for task, result in zip(tasks, results, strict=True):
-            (task.done.set_exception if isinstance(result, InputError) else task.done.set_result)(result)
+            task.done.set_result(result)
         with self._changed:
             self._changed.notify_all()
 

@@ -8,7 +8,7 @@ from typing import Any
 from crimpwatch_edge.commands.types import MAX_LABELLED
 from crimpwatch_edge.journal import JournalReader
 from crimpwatch_edge.journal.export import count_curves
-from crimpwatch_edge.journal.filters import Filters
+from crimpwatch_edge.journal.search import Search
 from crimpwatch_edge.screen.feed import kept_drawing
 from crimpwatch_shared.messages import timestamp
 from crimpwatch_shared.web.access import Refused
@@ -20,8 +20,8 @@ SETUPS_SHOWN = 60
 
 
 class HistoryHandler(Private):
-    def filters(self) -> Filters:
-        return Filters(**{field.name: self.get_query_argument(field.name, "") for field in fields(Filters)})
+    def filters(self) -> Search:
+        return Search(**{field.name: self.get_query_argument(field.name, "") for field in fields(Search)})
 
     async def answer(self, read: Callable[[JournalReader], dict[str, Any]]) -> None:
         """Read on another thread, so that a slow query holds up no live verdict."""

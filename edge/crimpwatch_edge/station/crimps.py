@@ -27,7 +27,7 @@ class CrimpPath:
 
     def decide(self, stroke: Stroke | Reason) -> CrimpFacts:
         """The verdict that counts, and the holds that follow. A Reason stands for a cycle with no stroke."""
-        station, seq = self._station, self._station.recorder.next_seq
+        station, seq = self._station, self._station.intake.next_seq
         if isinstance(stroke, Reason) or station.unconfirmed:
             reason = stroke if isinstance(stroke, Reason) else UNCONFIRMED
             crimp = self._produce(Verdict(Outcome.UNDECIDED, reasons=(reason,)), seq)
@@ -43,7 +43,7 @@ class CrimpPath:
         """What the journal needs beside the verdict. The state is written together with it."""
         station, shadow = self._station, self._second_opinion(crimp)
         station.save(reference=bool(crimp.verdict.notices))
-        journal, run = station.recorder.journal, station.state.run
+        journal, run = station.intake.journal, station.state.run
         origin = Origin(
             journal.station,
             journal.id,

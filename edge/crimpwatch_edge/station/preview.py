@@ -38,7 +38,7 @@ def preview(station: Station, recipes: Sequence[Recipe]) -> tuple[list[Preview],
         return replace(judges.settings(recipe), teach_crimps=judges.defaults.teach_crimps)
 
     changed = [recipe for recipe in recipes if limits(recipe) != limits(state.jobs[recipe.job].recipe)]
-    with JournalReader(station.recorder.journal.directory) as reader:
+    with JournalReader(station.intake.journal.directory) as reader:
         made = set(reader.jobs()) if changed else set()
         changed = [recipe for recipe in changed if made & {recipe.job, *state.jobs[recipe.job].former_names}]
         most = CRIMPS_IN_ALL // LEAST_CRIMPS_OF_A_JOB

@@ -13,7 +13,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from crimpwatch_edge.journal.recorder import Recorder
+from crimpwatch_edge.journal.intake import Intake
 from crimpwatch_edge.station import holds, setups, storage
 from crimpwatch_edge.station.holds import CrimpFacts, Health, Hold, HoldCode, Latches, Wiring
 from crimpwatch_edge.station.judging import Judges
@@ -45,12 +45,13 @@ class Station:
     judge: Judge
     shadow: Model | None
 
-    def __init__(self, rules: Rules, judges: Judges, recorder: Recorder) -> None:
-        self.rules, self.judges, self.recorder = rules, judges, recorder
+    def __init__(self, rules: Rules, judges: Judges, intake: Intake) -> None:
+        self.rules, self.judges, self.intake = rules, judges, intake
         self.health = Health()
         self._events: list[tuple[str, dict[str, Any], int]] = []
-        recorder.keep(storage.upgrade(recorder.stored))
-        state = storage.load(recorder.stored)
+        stored = intake.journal.stored
+        intake.keep(upgraded := storage.upgrade(stored))
+        state = storage.load(stored | upgraded)
         self._saved = state if state.jobs else None
         # A start without pins, as when the config was left out, must neither show nor lift the press's holds.
         self._latches_of_press = state.latches
@@ -58,7 +59,7 @@ class Station:
         state = _with_configured_model(state.with_job(state.run.job), rules.model)
         setup, other_source = state.run.setup, state.common.simulated != rules.simulated
         if not setup.number:  # If the state was lost, the journal's crimps keep the numbers of their set-ups.
-            state = state.with_run(setup=replace(setup, number=recorder.highest_setup()))
+            state = state.with_run(setup=replace(setup, number=intake.highest_setup()))
         if other_source:  # The simulator's strokes say nothing of a sensor's, nor the other way round.
             state = state.with_common(habits=None)
         if other_source or setup.borrowed or not setup.number or not rules.teach:
@@ -108,7 +109,7 @@ class Station:
         self.save()
         for fault in health.faults:
             if fault.code not in {earlier.code for earlier in before.faults}:
-                self.recorder.warning(fault.code, fault.text, fault.values)
+                self.intake.warning(fault.code, fault.text, fault.values)
 
     def latch(self, hold: Hold) -> None:
         self._set_latches(holds.latch(self.state.latches, hold))
@@ -193,7 +194,7 @@ class Station:
         state = (
             self.state if self.rules.wiring.driven else replace(self.state, latches=self._latches_of_press)
         )
-        self.recorder.keep(storage.changes(self._saved, state))
+        self.intake.keep(storage.changes(self._saved, state))
         self._saved = state
 
     def sign_of_life(self, life: Life, habits: Habits | None) -> None:
@@ -217,7 +218,7 @@ class Station:
         """Yields the writing of the last event. Those that find no room in the journal wait for it."""
         self.save()
         written = None
-        while self._events and not self.recorder.fault and (written := self.recorder.event(*self._events[0])):
+        while self._events and not self.intake.fault and (written := self.intake.event(*self._events[0])):
             del self._events[0]
         return written
 

@@ -89,7 +89,7 @@ def status_of(station: Station) -> Status:
     settings, jobs = judge.settings, state.common.recent_jobs
     guarding = built_in_model() if judge.guard.built_in else judge.model
     return Status(
-        station=station.recorder.journal.station,
+        station=station.intake.journal.station,
         state="teaching" if judge.state == "teaching" else "ready",
         holds=station.holding(),
         seen=station.seen,

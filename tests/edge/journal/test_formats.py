@@ -25,7 +25,7 @@ def assert_format_1_is_whole(reader):
     np.testing.assert_allclose(reader.curves(3).samples, [0, 1, 4, 1], atol=1e-3)
     np.testing.assert_allclose(reader.curves(3).band, [[0, 1], [1, 2], [2, 3]], atol=1e-3)
     assert [message["seq"] for message, _ in reader.last_setup("A", 9)][-1] == 3
-    assert len(reader.events(9)) == 1
+    assert len(list(reader.all_events())) == 1
 
 
 def test_a_journal_of_format_1_is_read_without_being_changed(tmp_path):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from crimpwatch_edge.journal import FILE_NAME, CrimpEntry, Journal, JournalReader
 from crimpwatch_edge.journal.export import count_curves, export_curves, export_events, export_verdicts
-from crimpwatch_edge.journal.filters import Filters
+from crimpwatch_edge.journal.search import Search
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.messages import Origin, Shadow
 from crimpwatch_shared.simulator import Press
@@ -51,7 +51,7 @@ def at(seconds):
 
 def exported(export, state, **options):
     path = state / "out.csv"
-    export(state, path, Filters(**options))
+    export(state, path, Search(**options))
     with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
@@ -70,7 +70,7 @@ def test_passed_crimps_are_the_monitors_word_and_rejects_wait_for_a_person(tmp_p
 
 def test_the_trainer_reads_an_export_with_no_flags(tmp_path):
     fill(tmp_path, ("=A", "ttttt.x"), ("=A", "tttttx.x"), labels={7: '=<b>"缺股", 2', 13: "-bent"})
-    export_curves(tmp_path, tmp_path / "out.csv", Filters())
+    export_curves(tmp_path, tmp_path / "out.csv", Search())
     crimps = read_crimps([tmp_path / "out.csv"], DataOptions())
     assert crimps.labels.tolist() == [*["ok"] * 6, '=<b>"缺股", 2', *["ok"] * 5, "-bent", "ok", ""]
     assert crimps.setups.tolist() == [0] * 7 + [1] * 8
@@ -105,7 +105,7 @@ def test_curves_hold_the_crimps_that_match_and_their_teach_ins(tmp_path):
         16,
     ]
     with JournalReader(tmp_path) as reader:
-        assert count_curves(reader, Filters(**wanted).query()) == (2, 5)
+        assert count_curves(reader, Search(**wanted).query()) == (2, 5)
 
 
 def test_each_label_says_whose_word_it_is_and_a_void_set_up_is_left_out(tmp_path):
@@ -190,7 +190,7 @@ def test_events_go_to_a_spreadsheet_with_who_and_when(tmp_path):
     ],
 )
 def test_a_date_alone_is_its_whole_day_and_a_time_that_comes_twice_is_both(since, until, utc_since, hours):
-    query = Filters(since=since, until=until, time_zone="Europe/Berlin").query()
+    query = Search(since=since, until=until, time_zone="Europe/Berlin").query()
     assert query.since == datetime.fromisoformat(utc_since).timestamp()
     assert query.until - query.since == hours * 3600
 
@@ -199,7 +199,7 @@ def test_search_minds_no_case_but_tells_apart_jobs_that_differ_by_it(tmp_path):
     fill(tmp_path, ("Öl", "t", {"order": "Ä-1", "wire_lot": "w7"}), ("öl", "t"), labels={2: "Bent"})
     with JournalReader(tmp_path) as reader:
         found = [
-            reader.seqs(Filters(**{name: text}).query(), 9)
+            reader.seqs(Search(**{name: text}).query(), 9)
             for name, text in [
                 ("order", "ä-1 "),
                 ("lot", "W7"),
@@ -240,7 +240,7 @@ def test_a_failed_export_names_its_cause_and_keeps_the_old_file(tmp_path, name, 
     output.touch()
     before = output.read_bytes()
     with pytest.raises(InputError, match=cause):
-        export_curves(tmp_path, output, Filters(**options))
+        export_curves(tmp_path, output, Search(**options))
     assert output.read_bytes() == before
 
 
@@ -250,7 +250,7 @@ def test_memory_does_not_grow_with_the_journal(tmp_path, export):
     for count in (1100, 3300):
         state = fill(tmp_path / str(count), ("A", "ttttt" + "." * count))
         tracemalloc.start()
-        export(state, tmp_path / "out.csv", Filters())
+        export(state, tmp_path / "out.csv", Search())
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.3 * peaks[0]
@@ -296,7 +296,7 @@ def test_a_search_and_its_export_hold_what_a_plain_loop_finds(busy, verdict, job
         "since": at(since),
         "until": at(until),
     }
-    query, found = Filters(**filters).query(), []
+    query, found = Search(**filters).query(), []
     with JournalReader(busy) as reader:
         assert reader.count(query) == len(expected)
         while page := reader.newest(query, 50):

@@ -17,7 +17,7 @@ from crimpwatch_edge.journal import (
     packing,
     writer,
 )
-from crimpwatch_edge.journal.recorder import Recorder
+from crimpwatch_edge.journal.intake import Intake
 from crimpwatch_shared import simulator, trace
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.messages import verdict_message
@@ -86,15 +86,15 @@ def test_a_stalled_disk_fills_the_queue_and_never_blocks_the_caller(journal, mon
 def test_crimps_that_found_no_room_are_reported_though_a_later_one_was_written_first(
     journal, reader, monkeypatch
 ):
-    recorder = Recorder(journal, wait=False)
+    intake = Intake(journal, wait=False)
     with monkeypatch.context() as full:
         full.setattr(writer, "QUEUE_LENGTH", 0)
-        recorder.crimp(crimp(journal), print)
-    recorder.crimp(crimp(journal), print)
+        intake.crimp(crimp(journal), print)
+    intake.crimp(crimp(journal), print)
     for _ in range(2):
-        recorder.write()
+        intake.write()
     journal.flush()
-    assert [(e["detail"]["code"], e["detail"]["crimps"]) for e in reader.events(9)] == [("unrecorded", 1)]
+    assert [(e["detail"]["code"], e["detail"]["crimps"]) for e in reader.all_events()] == [("unrecorded", 1)]
 
 
 def test_closing_on_a_broken_disk_says_what_was_not_written(tmp_path):

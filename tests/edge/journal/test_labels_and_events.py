@@ -11,7 +11,6 @@ from crimpwatch_edge.journal import Journal, JournalReader, Query
 from crimpwatch_edge.journal import reader as reading
 from crimpwatch_edge.journal.labels import Labelling
 from crimpwatch_edge.journal.outbox import Resent
-from crimpwatch_shared.errors import InputError
 from tests.support.journals import STROKE, backlog, fill
 
 
@@ -27,7 +26,7 @@ def test_a_labelling_counts_what_it_changed_and_its_preview_says_the_same(journa
     journal.label([3], "ok").result()
     everything = [1, 2, 3, 4, 5, 99]
     counts = {"changed": 4, "unchanged": 1, "relabelled": 1, "teach": 1, "without_curve": 1}
-    assert reader.preview_label(everything, "=bent") == Labelling(**counts)
+    assert journal.label(everything, "=bent", preview=True).result() == Labelling(**counts)
     assert labels(reader) == [None, "=bent", "ok", None, None]
     done = journal.label(everything, "=bent", "Ana").result()
     assert done == Labelling(**counts, event=3)
@@ -52,8 +51,7 @@ def test_an_undo_leaves_alone_what_was_labelled_since_and_works_once(journal, re
     undone = journal.undo_label(first, "Ana").result()
     assert (undone.changed, undone.left_alone, labels(reader)) == (1, 1, [None, "ok", "ok"])
     for number in (first, undone.event, 10**30):
-        with pytest.raises(InputError, match="no such labelling"):
-            journal.undo_label(number).result()
+        assert journal.undo_label(number).result() is None
     assert journal.fault is None
 
 
@@ -132,7 +130,6 @@ def test_events_are_read_back_by_kind_by_seq_and_by_the_page(journal, reader, mo
 
     assert numbers(reader.all_events()) == list(range(1, 13))
     assert numbers(reader.all_events(["job"], first_seq=3, last_seq=4)) == [4, 7]
-    assert numbers(reader.events(2, ["job"], before=10)) == [7, 4]
 
 
 def test_a_resend_brings_the_verdicts_events_and_labels_of_its_range(journal):

@@ -86,7 +86,7 @@ def test_old_passed_curves_go_first_then_old_verdicts_but_never_labels_teach_ins
         assert reader.curves(7).band is not None
         kinds = [event["kind"] for event in reader.all_events()]
         assert kinds[:5] == ["teach_refused", "confirm", "acknowledge", "settings", "labelled"]
-        (dropped,) = reader.events(9, ["dropped"])
+        (dropped,) = reader.all_events(["dropped"])
         assert dropped["detail"]["first_seq"] == 8
         assert journal.usage.days_kept == pytest.approx((13_507 - first) / 86_400, abs=0.01)
 
@@ -115,7 +115,7 @@ def test_delivered_rejects_go_with_their_words_but_challenges_stay_and_unsent_cu
         assert journal.fault is None
         assert verdicts[0] == 1 and verdicts[1] > 500
         assert reader._all("SELECT * FROM acknowledgements") == []
-        assert not reader.events(9, ["dropped"])
+        assert not list(reader.all_events(["dropped"]))
         assert 0 < len(waiting(journal, "curve")) <= len(verdicts)
 
 

@@ -76,8 +76,8 @@ def test_from_a_bare_press_to_a_model_of_its_own_and_back(panel, tmp_path):
             expect(panel["facts"].locator("dd").first).to_have_text(guard)
 
     with JournalReader(station.state) as reader:
-        assert reader.events(1, ["confirm"])[0]["detail"]["crimp_height_mm"] == 1.25
-        assert reader.events(1, ["acknowledge"])[0]["detail"]["word"] == "good"
+        assert list(reader.all_events(["confirm"]))[-1]["detail"]["crimp_height_mm"] == 1.25
+        assert list(reader.all_events(["acknowledge"]))[-1]["detail"]["word"] == "good"
 
 
 def test_a_lost_agent_shows_and_a_held_reject_survives_its_restart(browser, tmp_path):
@@ -244,7 +244,7 @@ def test_the_password_is_typed_by_touch_once_and_the_lock_forgets_it(panel, tmp_
         expect(panel["lock"]).to_have_text("Sign in")
         assert not panel.page.context.cookies()
     with JournalReader(station.state) as reader:
-        assert len(reader.events(9, ["teach"])) == 1
+        assert len(list(reader.all_events(["teach"]))) == 1
 
 
 PRESS = """([url, job]) => fetch(url + "api/command", {

@@ -410,7 +410,7 @@ def test_a_stop_owns_up_to_the_crimps_that_found_no_room(tmp_path, board, monkey
         with monkeypatch.context() as full:
             full.setattr("crimpwatch_edge.journal.writer.QUEUE_LENGTH", 0)
             rig.send(rig.signal.crimp())
-            wait_until(lambda: rig.status.counts["ok"] and rig.agent._recorder._lost)
+            wait_until(lambda: rig.status.counts["ok"] and rig.agent._intake._lost)
     assert [e["crimps"] for e in rig.events("warning") if e["code"] == "unrecorded"] == [1]
 
 

@@ -96,7 +96,7 @@ def retire(request: Request[types.Retire]) -> Remark:
 
 def find_recorded_job(request: Request[types.Void]) -> None:
     """The state knows only a job's first and latest set-ups. The journal has the others."""
-    with JournalReader(request.station.recorder.journal.directory) as reader:
+    with JournalReader(request.station.intake.journal.directory) as reader:
         request.prepared = next(
             (setup.job for setup in reader.setups(Query(setup=request.action.setup))), None
         )

@@ -10,7 +10,7 @@ from crimpwatch_shared.times import TIME, FilterError, instants, time_zone
 
 
 @dataclass(frozen=True)
-class Filters:
+class Search:
     """An empty filter is off."""
 
     verdict: str = ""

@@ -16,12 +16,11 @@ log = logging.getLogger(__name__)
 Message = dict[str, Any]
 
 
-class Recorder:
+class Intake:
     """State that is given to `keep` reaches the disk together with the next entry."""
 
     def __init__(self, journal: Journal, *, wait: bool) -> None:
         self.journal, self._wait = journal, wait
-        self.stored = journal.stored
         self._unwritten: dict[str, Any] = {}
         self._refusal: str | None = None
         self._lost = 0
@@ -46,9 +45,7 @@ class Recorder:
             return reader.highest_setup()
 
     def keep(self, state: Mapping[str, Any]) -> None:
-        for key, value in state.items():
-            if self.stored.get(key) != value:
-                self.stored[key] = self._unwritten[key] = value
+        self._unwritten |= state
 
     def crimp(self, crimp: CrimpEntry, done: Callable[[Message], None]) -> None:
         if self._put(partial(self.journal.submit, crimp, done=done)) is None:
