@@ -32,7 +32,7 @@ class Crimps:
     rejected: np.ndarray | None = None
     """In an agent's export: True where the monitor rejected the crimp, whatever its label."""
     origins: np.ndarray | None = None
-    """Where the user finds each crimp: `seq 812` in an export, or else `shift2.csv, row 41`."""
+    """Where the user finds each crimp, in pieces: `seq 812` in an export, or else `shift2.csv, row 41`."""
     simulated: bool = False
     extra_columns: tuple[str, ...] = ()
     """The file's columns that have no role, for the leak check."""
@@ -47,7 +47,7 @@ class Crimps:
         return len(self.rows)
 
     def origin(self, index: int) -> str:
-        return f"crimp {index + 1:,}" if self.origins is None else str(self.origins[index])
+        return f"crimp {index + 1:,}" if self.origins is None else "".join(map(str, self.origins[index]))
 
     def conditioned(self) -> Self:
         """The same crimps, cleaned once for all who will judge them."""

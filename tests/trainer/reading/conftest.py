@@ -1,10 +1,12 @@
 import pytest
 
-from crimpwatch_trainer.reading.formats import numbers
+from crimpwatch_trainer.reading.formats import text
 
 
 @pytest.fixture(params=["short", "long"])
 def either_way(request, monkeypatch):
-    """The second way takes a small file as a long one is taken: in several blocks."""
+    """The second way takes a small file as a long one is taken: a head, and then several blocks."""
     if request.param == "long":
-        monkeypatch.setattr(numbers, "_BLOCK_CELLS", 1000)
+        monkeypatch.setattr(text, "_HEAD_BYTES", 3000)
+        monkeypatch.setattr(text, "_BLOCK_BYTES", 3000)
+        monkeypatch.setattr(text, "_MORE_LINES", 5)

@@ -52,7 +52,6 @@ HABITS = {
     "trailing separator": (lambda t: [[*row, ""] for row in t], {}),
     "reversed columns": (lambda t: [row[::-1] for row in t], {}),
     "a column of notes": (lambda t: [[*row, 'a, "b"\nc' if i else "notes"] for i, row in enumerate(t)], {}),
-    "R's row numbers": (lambda t: [t[0], *([str(i), *row] for i, row in enumerate(t[1:], 1))], {}),
     "times beside the force": (
         lambda t: [[f"t{n}" if i == 0 else str(n) for n in range(200)] + row for i, row in enumerate(t)],
         {},
@@ -165,7 +164,7 @@ def test_a_feature_that_is_mostly_missing_is_still_a_feature(tmp_path):
 def test_commas_inside_numbers_without_quotes_make_no_samples(tmp_path, write):
     lines = [[*NAMES, "label"], *([*map(write, curve), "ok"] for curve in CURVES)]
     (tmp_path / "a.csv").write_text("\n".join(map(",".join, lines)))
-    with pytest.raises(InputError, match=r"row 2: .* may be one number or two"):
+    with pytest.raises(InputError, match=r"row 2.*(may be one number or two|more cells than the header)"):
         read_crimps(tmp_path / "a.csv")
 
 
@@ -375,11 +374,14 @@ def test_real_curves_need_no_flags(data):
     assert crimps.good == "g"
 
 
-def test_a_last_column_without_a_name_does_not_shift_the_others(tmp_path):
+@pytest.mark.parametrize(
+    "header", [["id", "peak", "work"], ["peak", "work", "label"], ["id", "peak", "work", ""]]
+)
+def test_a_last_column_without_a_name_is_refused(tmp_path, header):
+    """It may be the first that lacks its name, as R saves its row numbers."""
     body = [[number, 1800 + number**2, 5.5, "ok"] for number in range(1, 7)]
-    path = save(tmp_path / "a.csv", [["id", "peak", "work"], *body])
-    crimps = read_crimps(path, DataOptions(table=True, label="-1", ignore=("id",)))
-    assert (crimps.columns, crimps.rows[0].tolist()) == (("peak", "work"), [1801, 5.5])
+    with pytest.raises(InputError, match=r"row 2, column 4: .*more cells than the header.*Name the column"):
+        read_crimps(save(tmp_path / "a.csv", [header, *body]), TABLE)
 
 
 @pytest.mark.parametrize("pins", ["1;2", "1|2"])

@@ -273,8 +273,8 @@ def test_samples_that_were_stamped_late_make_no_gaps(tmp_path):
 
 
 def test_a_unit_after_each_sample_does_not_shift_the_names(tmp_path):
-    recording = recording_of(record(tmp_path, "Zeit,CH1", lambda i, t, v: f"{t},{v},V"))
-    assert (recording.channel, recording.rate_hz) == ("CH1", RATE)
+    with pytest.raises(InputError, match=r"row 2, column 3: .*Name the column"):
+        recording_of(record(tmp_path, "Zeit,CH1", lambda i, t, v: f"{t},{v},V"))
 
 
 def test_a_stroke_sampled_by_travel_keeps_its_length_in_time(data):

@@ -137,7 +137,7 @@ def _join(source: str, parts: list[Part], owners: Sequence[object], default_labe
         jobs=classify(cells["job"], "")[0] if "job" in roles else None,
         presumed=is_one_of("label source", ["monitor", "operator"]),
         rejected=is_one_of("verdict", ["nok"]),
-        origins=joined(map(_origins, parts), ""),
+        origins=np.concatenate([_origins(part) for part in parts]),
         simulated=not {*YES, "simulated", "rebuilt"}.isdisjoint(keys.get("simulated", ())),
         extra_columns=names,
         extras=np.array(extras, object).T if names else None,
@@ -145,9 +145,14 @@ def _join(source: str, parts: list[Part], owners: Sequence[object], default_labe
 
 
 def _origins(part: Part) -> np.ndarray:
-    if "seq" not in part.cells:
-        return np.array([f"{part.sheet.source}, row {row}" for row in part.row_numbers.tolist()], object)
-    return "seq " + part.cells["seq"] + (" of " + part.cells["station"] if "station" in part.cells else "")
+    """In two pieces, as few are ever needed."""
+    origins = np.empty((len(part.rows), 2), object)
+    if "seq" in part.cells:
+        station = " of " + part.cells["station"] if "station" in part.cells else ""
+        origins[:, 0], origins[:, 1] = "seq " + part.cells["seq"], station
+    else:
+        origins[:, 0], origins[:, 1] = f"{part.sheet.source}, row ", part.row_numbers
+    return origins
 
 
 def _like(first: Part, part: Part) -> np.ndarray:

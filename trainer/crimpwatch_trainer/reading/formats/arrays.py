@@ -7,7 +7,7 @@ import numpy as np
 
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.reading import limits
-from crimpwatch_trainer.reading.formats.numbers import BREAK, parse
+from crimpwatch_trainer.reading.formats.numbers import find_notation
 from crimpwatch_trainer.reading.formats.sheet import Sheet
 from crimpwatch_trainer.reading.options import DataOptions
 from crimpwatch_trainer.reading.words import tidy
@@ -80,9 +80,9 @@ def _sheet(path: Path, format: str, fields: dict[str, np.ndarray], options: Data
             cells = (block if block.dtype == object else block.astype(str)).ravel().tolist()
             distinct = {cell: index for index, cell in enumerate(dict.fromkeys(cells))}
             indices = np.reshape([distinct[cell] for cell in cells], block.shape)
-            parsed, words, _ = parse([cell.replace(BREAK, " ") for cell in distinct], 1, options.decimal)
-            block = parsed[indices, 0]
-            text |= dict(enumerate(words[0][indices.T], len(header))) if words else {}
+            parsed, words = find_notation(distinct, options.decimal).parse(list(distinct))
+            block = parsed[indices]
+            text |= dict(enumerate(words[indices.T], len(header))) if any(words) else {}
         blocks.append(block)
         header += [name] if values.ndim == 1 else [f"{name} {index + 1}" for index in range(block.shape[1])]
     numbers = np.ascontiguousarray(np.hstack(blocks, dtype=float))

@@ -1,37 +1,27 @@
-"""Numbers as they are written: with a decimal point or a decimal comma, and with thousands set apart.
-
-A file's decimal mark is the one that its numbers show, as 0,25 does. 1,053 shows none: unless its mark is
-the file's, it stays text until `--decimal` says what it means.
-"""
+"""Numbers as they are written: with a decimal point or a decimal comma, and with thousands set apart."""
 
 import math
 import re
-import sys
-import unicodedata
-from collections import Counter, defaultdict
-from functools import lru_cache
+from collections import Counter
+from collections.abc import Iterable
 from itertools import islice
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from fastnumbers import try_array, try_float
 
-BREAK = "\x1f"
-"""Stands between the cells of a line, whatever the file had there. `str.strip` takes it for a space."""
-MARKS = {"point": ".", "comma": ",", None: None}
 AMBIGUOUS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\u2019 ])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
-_DECIMALS = re.compile(r"([.,])\d+([eE][-+]?\d+)?\s*$")
+"""1,053 is 1.053 in Germany and 1053 in Britain."""
+_SIGNS_AND_DIGITS = re.compile(r"[-+\u2212]?([\d.,'\u2019\s]+(e[-+\u2212]?\d+)?|\u221e|nan)?", re.I)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_DECIMALS = re.compile(r"([.,])\d+([eE][-+]?\d+)?$")
 _VOTES = 25
 """So many numbers that show their decimal mark decide for the file."""
-_BLOCK_CELLS = 50_000
-"""Lines are parsed a block at a time, so that a stray word slows only its own block."""
 
 
-@lru_cache
 def value_of(cell: str, mark: str | None = None) -> float:
     """NaN for text. An ambiguous number has decimals, unless the decimal `mark` is the other one."""
-    cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").replace("\u221e", "inf").strip()
+    cell = cell.replace("\u2212", "-").replace("\u221e", "inf").strip()
     grouped = _GROUPED.fullmatch(cell)
     if grouped and not (AMBIGUOUS.fullmatch(cell) and mark in (None, grouped[1])):
         cell = cell.replace(grouped[1], "")
@@ -42,47 +32,35 @@ def is_number(cell: str) -> bool:
     return math.isfinite(try_float(cell, on_fail=value_of))
 
 
-def parse(
-    lines: list[str], width: int, decimal: str | None, usual_mark: str | None = None
-) -> tuple[np.ndarray, dict[int, np.ndarray], str | None]:
-    """The numbers in these lines, the text of each column that has any, and the decimal mark."""
-    numbers = np.empty((len(lines), width))
-    text: dict[int, np.ndarray] = defaultdict(lambda: np.full(len(lines), "", object))
-    shown, step, odd = MARKS[decimal], _BLOCK_CELLS // width + 1, list[int]()
-    for first in range(0, len(lines), step):
-        rows = [line.replace("\n", " ").replace("\r", " ") for line in lines[first : first + step]]
-        shown = shown or _shown_mark(BREAK.join(rows[:: width // _VOTES + 1]))  # a few long rows are enough
-        if (mark := shown or usual_mark) != ".":  # NumPy knows only the decimal point: hide any other
-            rows = [row.replace(".", "\1").replace(mark or ".", ".") for row in rows]
-        try:  # the columns that held more than plain numbers in the last block will do so in this one
-            values, cells = _load(rows, width, odd)
-        except ValueError:
-            values, cells = _load(rows, width, odd := list(range(width)))
-        own, unread = try_array(cells, on_fail=math.nan), set()
-        for index in (index for index in np.flatnonzero(np.isnan(own)).tolist() if cells[index] != "nan"):
-            unread.add(column := odd[index % len(odd)])
-            cell = cells[index].strip().replace(".", mark or ".").replace("\1", ".")
-            if cell and (decimal or not AMBIGUOUS.fullmatch(cell) or (mark and mark in cell)):
-                own[index] = value_of(cell, mark)
-            if cell and math.isnan(own[index]) and cell.lower() != "nan":
-                text[column][first + index // len(odd)] = sys.intern(cell)
-        values[:, odd] = own.reshape(len(rows), len(odd))
-        numbers[first : first + step], odd = values, sorted(unread)
-    return numbers, dict(text), shown
+class Notation(NamedTuple):
+    mark: str | None
+    """The one before the decimals, if it is known."""
+    is_stated: bool
+    """By --decimal. Only then is the other mark in 1,053 sure to set thousands apart."""
+
+    def parse(self, cells: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's number, or NaN; and its text, or "". An ambiguous number stays text."""
+        mark = self.mark or "."
+        # The library knows only the decimal point, and must not take any other point for one.
+        plain = cells if self.mark == "." else [cell.replace(".", "?").replace(mark, ".") for cell in cells]
+        numbers, text = try_array(plain, on_fail=math.nan), np.array(cells, object)
+        unread = np.flatnonzero(np.isnan(numbers) & text.astype(bool))
+        words = list(map(str.strip, text[unread].tolist()))
+        text[:] = ""
+        text[unread] = words
+        for index in unread[list(map(bool, map(_SIGNS_AND_DIGITS.fullmatch, words)))].tolist():
+            if self.is_stated or not AMBIGUOUS.fullmatch(text[index]) or text[index][-4] == self.mark:
+                numbers[index] = value_of(text[index], self.mark)
+            if not math.isnan(numbers[index]) or text[index].lower().endswith("nan"):
+                text[index] = ""
+        return numbers, text
 
 
-def _load(rows: list[str], width: int, odd: list[int]) -> tuple[np.ndarray, list[str]]:
-    """The rows' numbers, but for the `odd` columns, whose cells are given as text."""
-    cells: list[str] = []
-    padded = (row + f"{BREAK}nan" * (width - row.count(BREAK)) for row in rows)
-    converters: dict[int | str, Any] = dict.fromkeys(odd, cells.append)
-    values = np.loadtxt(padded, comments=None, delimiter=BREAK, converters=converters, ndmin=2)
-    return values[:, :width], cells
-
-
-def _shown_mark(block: str) -> str | None:
-    cells = dict.fromkeys(block.split(BREAK)) if "." in block or "," in block else {}
-    plain = (cell for cell in cells if not AMBIGUOUS.fullmatch(cell.strip()) and is_number(cell))
-    marks = (found[1] for cell in plain if (found := _DECIMALS.search(cell)) and cell.count(found[1]) == 1)
-    votes = Counter(islice(marks, _VOTES))
-    return max(votes, key=votes.__getitem__, default=None)
+def find_notation(cells: Iterable[str], decimal: str | None, usual_mark: str | None = None) -> Notation:
+    """From --decimal, or else from the numbers that show their mark, as 0,25 does."""
+    if decimal:
+        return Notation("." if decimal == "point" else ",", is_stated=True)
+    plain = (c.strip() for c in cells if ("." in c or "," in c) and is_number(c))
+    found = (_DECIMALS.search(cell) for cell in plain if not AMBIGUOUS.fullmatch(cell))
+    votes = Counter(islice((m[1] for m in found if m and m.string.count(m[1]) == 1), _VOTES))
+    return Notation(max(votes, key=votes.__getitem__, default=usual_mark), is_stated=False)

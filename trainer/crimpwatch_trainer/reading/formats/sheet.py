@@ -1,5 +1,6 @@
 """A file's cells, whatever its format."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -55,13 +56,16 @@ class Sheet:
     @cached_property
     def numeric(self) -> list[int]:
         """The columns that are meant to hold numbers. Any text in them is a mistake, to be reported."""
-        counts = (len(self) - np.isnan(self.numbers).sum(axis=0)).tolist()
-        for column, cells in self.text.items():
-            words = cells[cells != ""]
+        return [column for column in range(self.numbers.shape[1]) if self._is_numeric(column)]
+
+    def _is_numeric(self, column: int) -> bool:
+        values = self.numbers[:, column]
+        if column in self.text:
+            words = self.text[column][self.text[column].astype(bool)]
             tried = [word for word in words[:ROWS_TRIED] if word.casefold() not in MISSING]
-            if tried and counts[column] < len(words):
-                counts[column] = 2 * sum(bool(MEANT_AS_NUMBER.fullmatch(word)) for word in tried) > len(tried)
-        return np.flatnonzero(counts).tolist()
+            if tried and np.count_nonzero(~np.isnan(values)) < len(words):
+                return 2 * sum(bool(MEANT_AS_NUMBER.fullmatch(word)) for word in tried) > len(tried)
+        return not (math.isnan(values[0]) and np.isnan(values).all())
 
     @cached_property
     def used(self) -> list[int]:
@@ -70,9 +74,13 @@ class Sheet:
 
     def cells(self, column: int) -> np.ndarray:
         """A column as text, with one spelling for each number, so that 1 and 1.0 are the same class."""
-        values, indices = np.unique(self.numbers[:, column] + 0.0, return_inverse=True)
-        cells = np.array([repr(v).removesuffix(".0").replace("nan", "") for v in values.tolist()], object)
-        return cells[indices] + self.text.get(column, "")
+        cells = self.text[column].copy() if column in self.text else np.full(len(self), "", object)
+        numbers = self.numbers[:, column] + 0.0  # so that -0 is 0
+        values, indices = np.unique(numbers[known := ~np.isnan(numbers)], return_inverse=True)
+        cells[known] = np.array([repr(value).removesuffix(".0") for value in values.tolist()], object)[
+            indices
+        ]
+        return cells
 
     def class_count(self, column: int) -> float:
         """How many classes a column would give. Fractions are measurements, and give infinitely many."""
@@ -98,13 +106,6 @@ class Sheet:
     def where(self, row: int, column: int) -> str:
         name = quoted(self.names[column]) if self.is_named(column) else column + 1
         return f"row {self.row_numbers[row]}, column {name}"
-
-    def require_names(self, columns: list[int]) -> None:
-        """Refuse numbers past the header's end: they come of a separator inside a cell."""
-        for column in (c for c in columns if c >= len(self.header) > 0):
-            cure = "Name the column, or quote the cell that holds a separator."
-            row = int(np.isnan(self.numbers[:, column]).argmin())
-            raise self.error(f"the row has more cells than the header has names. {cure}", row, column)
 
     def require_numbers(self, columns: list[int], missing: frozenset[str] = frozenset()) -> None:
         """Refuse text in these columns, unless it is one of the words for a `missing` value."""

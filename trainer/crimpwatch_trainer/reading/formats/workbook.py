@@ -6,9 +6,10 @@ from pathlib import Path
 
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.reading import limits
-from crimpwatch_trainer.reading.formats.layout import lay_out, typical_rows
-from crimpwatch_trainer.reading.formats.numbers import AMBIGUOUS, BREAK
-from crimpwatch_trainer.reading.formats.sheet import MEANT_AS_NUMBER, Sheet
+from crimpwatch_trainer.reading.formats.body import gather, parse_rows
+from crimpwatch_trainer.reading.formats.layout import Row, find_layout
+from crimpwatch_trainer.reading.formats.numbers import AMBIGUOUS
+from crimpwatch_trainer.reading.formats.sheet import MEANT_AS_NUMBER, ROWS_TRIED, Sheet
 from crimpwatch_trainer.reading.options import DataOptions
 from crimpwatch_trainer.reading.words import folded, is_good, listed, quoted
 
@@ -20,7 +21,7 @@ def read_workbook(path: Path, options: DataOptions) -> list[Sheet]:
     """The sheets that `--sheet` names; else the one with the data, or one for each class."""
     book = _worksheets(path, options.sheet)
     # A cover or a summary is far narrower than the data, which is the sheet with the most numbers.
-    widths = {title: _width(lines) for title, lines in book.items()}
+    widths = {title: _width(rows) for title, rows in book.items()}
     width = widths[max(book, key=lambda title: widths[title] * len(book[title]))]
     data = [title for title in book if options.sheet or 2 * widths[title] > width]
     good = [title for title in data if is_good(title, options.good)]
@@ -35,15 +36,18 @@ def read_workbook(path: Path, options: DataOptions) -> list[Sheet]:
     for title in dict.fromkeys([*good, *data]):  # the good crimps open the set-up
         name = f"sheet {quoted(title)}"
         source = f"{path}, {name}" if len(book) > 1 else str(path)
-        sheets.append(lay_out(source, f"workbook, {name}", book[title], options.decimal))
+        layout = find_layout(source, rows := book[title], options.decimal)
+        limits.check_shape(source, len(rows), layout.width)
+        block = parse_rows(rows[layout.start :], layout)
+        sheets.append(gather(source, f"workbook, {name}", layout, [block], len(rows)))
         sheets[-1].label = title if good else ""
     if others := [title for title in book if widths[title] and title not in data]:
         sheets[0].notes.append(f"not read, as too narrow for the data: sheet {listed(others)}. See --sheet.")
     return sheets
 
 
-def _worksheets(path: Path, names: tuple[str, ...]) -> dict[str, list[str]]:
-    """The lines of the named sheets, or of all that are not hidden."""
+def _worksheets(path: Path, names: tuple[str, ...]) -> dict[str, list[Row]]:
+    """The rows of the named sheets, or of all that are not hidden."""
     import openpyxl
 
     with path.open("rb") as file, warnings.catch_warnings():
@@ -57,14 +61,14 @@ def _worksheets(path: Path, names: tuple[str, ...]) -> dict[str, list[str]]:
                 f"{path}: there is no sheet {quoted(name)}. Give one of {listed(book.sheetnames)}."
             )
         visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        lines: dict[str, list[str]] = {}
+        rows: dict[str, list[Row]] = {}
         for sheet in [by_title[name] for name in dict.fromkeys(map(folded, names))] or visible:
             sheet.reset_dimensions()  # the size that a workbook states is often wrong
-            own = lines.setdefault(sheet.title, [])
+            own = rows.setdefault(sheet.title, [])
             for values in sheet.iter_rows(values_only=True):
                 limits.check_shape(str(path), len(own) + 1, len(values))
-                own.append(BREAK.join(map(_as_text, values)))
-    return lines
+                own.append(list(map(_as_text, values)))
+    return rows
 
 
 def _as_text(value: object) -> str:
@@ -73,7 +77,7 @@ def _as_text(value: object) -> str:
     return text + "0" if isinstance(value, float) and AMBIGUOUS.fullmatch(text) else text
 
 
-def _width(lines: list[str]) -> int:
+def _width(rows: list[Row]) -> int:
     """Numbers with a unit count too: a sheet of them is refused, and not taken for a cover."""
-    rows = typical_rows(list(filter(str.strip, lines)))
-    return max((sum(bool(MEANT_AS_NUMBER.fullmatch(c)) for c in row) for row in rows), default=0)
+    tried = rows[:: len(rows) // ROWS_TRIED + 1]
+    return max((sum(bool(MEANT_AS_NUMBER.fullmatch(cell)) for cell in row) for row in tried), default=0)

@@ -40,7 +40,6 @@ def read_recording(part: Part, *, one_crimp: bool) -> None:
     clocks = find_clocks(sheet, part.roles["unused"])
     part.assign("time", list(clocks))
     channels = [column for column in sheet.numeric if column in part.roles["unused"]]
-    sheet.require_names(channels)
     channel = _channel(part, channels)
     # A column of a few whole numbers stays unused, as it may hold labels.
     part.assign("channels", [c for c in channels if c == channel or sheet.class_count(c) > MOST_CLASSES])

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
+from crimpwatch_shared.median import median
 from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.trace.faults import LARGEST
 from crimpwatch_trainer.reading.formats.sheet import ROWS_TRIED
@@ -26,7 +27,6 @@ def read_rows(part: Part, *, is_table: bool) -> None:
     numeric = sorted(set(part.roles["unused"]) & set(sheet.numeric))
     if not (columns := part.roles["features"] or series or numeric):
         raise sheet.error("no column of numbers is left to read. Check --ignore and --label.")
-    sheet.require_names(numeric)
     sheet.require_numbers(columns, MISSING if purpose in (Purpose.SELECT, Purpose.INSPECT) else frozenset())
     if not is_table and not are_curves(sheet.numbers[:ROWS_TRIED, columns]):
         if (series or not sheet.header) and are_smooth(sheet.numbers[:, columns[:SHORTEST_CURVE]].T):
@@ -50,13 +50,16 @@ def read_rows(part: Part, *, is_table: bool) -> None:
         sheet.notes.append(f"not {kind}, and left out: {listed(part.names('unused'))}.")
     side_by_side = columns == list(range(columns[0], columns[-1] + 1))  # and so need no copy
     values = sheet.numbers[:, columns[0] : columns[-1] + 1] if side_by_side else sheet.numbers[:, columns]
-    padding = np.isnan(values)[:, ::-1].argmin(axis=1) * (not is_table)  # of the shorter curves
-    _check_values(part, columns, values, padding)
+    # One quick pass finds the few rows that may lack a value or hold one out of range.
+    odd = np.flatnonzero(~(np.vecdot(values, values) < LARGEST**2))
+    padding = np.isnan(values[odd])[:, ::-1].argmin(axis=1) * (not is_table)  # of the shorter curves
+    _check_values(part, columns, odd, values[odd], padding)
     if is_table:
         part.rows, part.features = values, part.features or tuple(part.names("features"))
     else:
-        strokes = (Stroke(row[:end]) for row, end in zip(values, len(columns) - padding, strict=True))
-        part.rows = np.fromiter(strokes, object, len(sheet))
+        part.rows = np.fromiter(map(Stroke, values), object, len(sheet))
+        for row, end in zip(odd, len(columns) - padding, strict=True):
+            part.rows[row] = Stroke(values[row, :end])
 
 
 def are_curves(rows: np.ndarray) -> bool:
@@ -65,7 +68,7 @@ def are_curves(rows: np.ndarray) -> bool:
         return False
     # Ranks, so that one huge counter or spike does not count. In random order they step by a third.
     ranks = np.nan_to_num(rows).argsort(axis=1, kind="stable").argsort(axis=1)
-    return bool(np.median(np.abs(np.diff(ranks)).mean(axis=1)) < 0.2 * rows.shape[1]) or are_smooth(rows)
+    return bool(median(np.abs(np.diff(ranks)).mean(axis=1)) < 0.2 * rows.shape[1]) or are_smooth(rows)
 
 
 def are_smooth(rows: np.ndarray) -> bool:
@@ -117,15 +120,17 @@ def _series(part: Part) -> list[int]:
     return [column for name in chosen for _, column in sorted(families[name])]
 
 
-def _check_values(part: Part, columns: list[int], values: np.ndarray, padding: np.ndarray) -> None:
+def _check_values(
+    part: Part, columns: list[int], rows: np.ndarray, values: np.ndarray, padding: np.ndarray
+) -> None:
     """Refuse a value that is missing or out of range, or else tell of it."""
     sheet, purpose = part.sheet, part.purpose
     unfit = ~((values < LARGEST) & (values > -LARGEST))
     if purpose is Purpose.SELECT:
         unfit &= ~np.isnan(values)
     if flawed := np.flatnonzero(unfit.sum(axis=1) > padding).tolist():
-        row, index = flawed[0], unfit[flawed[0]].argmax()
-        value = values[row, index]
+        row, index = rows[flawed[0]], unfit[flawed[0]].argmax()
+        value = values[flawed[0], index]
         flaw = "has no value" if np.isnan(value) else f"holds {value:g}, which is out of range"
         if purpose in (Purpose.TRAIN, Purpose.SELECT):
             others = f" ({len(flawed):,} rows are like it)" if len(flawed) > 1 else ""
