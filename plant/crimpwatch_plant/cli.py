@@ -141,19 +141,20 @@ def report(
     from crimpwatch_plant.record.opening import open_record
     from crimpwatch_plant.report.content import gather
     from crimpwatch_plant.report.output import to_json, write_report
-    from crimpwatch_plant.report.selection import Selection
+    from crimpwatch_plant.report.scope import Scope
     from crimpwatch_plant.report.wording import Wording
     from crimpwatch_shared.times import time_zone
 
     if not (output or as_json):
         raise InputError("Say where the report goes: -o FILE.html, -o FILE.csv or --json.")
     wording = Wording(language, time_zone(zone))
-    selection = Selection.parse(typed, wording.zone)
+    scope = Scope.parse(typed, wording.zone)
     with open_record(address) as database:
-        if output:
-            click.echo(f"{output}: {write_report(database, selection, output, wording)}", err=True)
-        if as_json:
-            click.echo(to_json(gather(database, selection)))
+        made = write_report(database, scope, output, wording) if output else gather(database, scope)
+    if output:
+        click.echo(f"{output}: {made}", err=True)
+    if as_json:
+        click.echo(to_json(made))
 
 
 @main.command()

@@ -43,8 +43,11 @@ class Exported:
     jobs: Counter[str] = field(default_factory=Counter)
     sources: Counter[LabelSource] = field(default_factory=Counter)
     stations: set[str] = field(default_factory=set)
-    left_out: int = 0
-    """Curves of crimps that were not judged, of void set-ups, or of set-ups that lack a teach crimp's."""
+    considered: int = 0
+
+    @property
+    def left_out(self) -> int:
+        return self.considered - self.jobs.total()
 
     def __str__(self) -> str:
         counts = {"crimps": self.jobs.total(), "jobs": len(self.jobs), "presses": len(self.stations)}
@@ -125,12 +128,11 @@ def _of_setup(
         assert crimp.curve
         first = first or crimp.curve
         samples = _at_rate_of(first, crimp.curve)
-        tally.left_out += 1
+        tally.considered += 1
         if samples is not None and crimp.verdict.verdict == "teach":
             waiting.append((crimp, samples))
             found += 1
         elif samples is not None and 0 < taught <= found and _was_judged(crimp):
-            tally.left_out -= len(waiting) + 1
             yield from (*waiting, (crimp, samples))
             waiting.clear()
 

@@ -14,9 +14,9 @@ from crimpwatch_plant.record.gaps import without
 from crimpwatch_plant.record.messages import MAX_MESSAGE_BYTES, Arrival
 from crimpwatch_plant.record.opening import open_record
 from crimpwatch_plant.record.store import store
-from crimpwatch_plant.record.subgroups import seqs_of
+from crimpwatch_plant.record.subgroups import stretches
 from crimpwatch_plant.report.content import gather
-from crimpwatch_plant.report.selection import Selection
+from crimpwatch_plant.report.scope import Scope
 from crimpwatch_shared.errors import InputError
 from tests.support.made_messages import MadePress
 from tests.support.mosquitto import free_port
@@ -54,7 +54,12 @@ def test_in_any_order_and_with_repeats_each_message_counts_once(record, sql):
     assert sorted(sql("SELECT payload FROM messages")) == sorted((m.payload.decode(),) for m in sent)
     assert sql(GAPS) == sql("SELECT * FROM conflicts") == []
     for kind in set(kinds):
-        listed = [seq for row in sql(f"SELECT base_seq, {kind} FROM subgroups") for seq in seqs_of(*row)]
+        listed = [
+            seq
+            for row in sql(f"SELECT base_seq, {kind} FROM subgroups")
+            for seqs in stretches(*row)
+            for seq in seqs
+        ]
         assert sorted(listed) == [seq for seq, made in enumerate(kinds, 1) if made == kind]
     rejects = kinds.count("nok") + kinds.count("undecided")
     assert sql("SELECT sum(crimps), sum(rejects) FROM activity") == [(kinds.count("ok") + rejects, rejects)]
@@ -158,7 +163,8 @@ def read(path, statement):
 def test_a_record_of_release_0_1_0_opens_whole_and_goes_on(tmp_path):
     path = old_record(tmp_path / "record.sqlite")
     before = [read(path, f"SELECT * FROM {table}") for table in ("messages", "conflicts")]
-    open_record(path).close()
+    with open_record(path):
+        pass
     assert [read(path, f"SELECT * FROM {table}") for table in ("messages", "conflicts")] == before
     assert read(path, GAPS) == [("verdict", 11, 13)]
     assert read(path, "SELECT topic FROM set_aside") == [("crimpwatch/other/verdict",)]
@@ -178,8 +184,8 @@ def test_a_record_of_release_0_1_0_opens_whole_and_goes_on(tmp_path):
 def test_an_upgrade_that_is_cut_short_leaves_the_old_record(tmp_path, monkeypatch):
     path = old_record(tmp_path / "record.sqlite")
     monkeypatch.setattr(storing, "update_events", lambda *_: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        open_record(path)
+    with pytest.raises(ZeroDivisionError), open_record(path):
+        pass
     with closing(sqlite3.connect(path)) as db:
         assert "\n".join(db.iterdump()) == FORMAT_1.read_text("utf-8").strip()
 
@@ -197,8 +203,8 @@ def test_what_is_no_record_is_named_and_left_alone(tmp_path):
         f"postgresql://plant:secret@{closed}/plant": "cannot be reached",
         f"postgresql://plant:secret@{closed}/plant?sslmode=allow": "takes only",
     }.items():
-        with pytest.raises(InputError, match=cause) as error:
-            open_record(address)
+        with pytest.raises(InputError, match=cause) as error, open_record(address):
+            pass
         assert "secret" not in str(error.value)
     assert not (tmp_path / "absent.sqlite").exists()
 
@@ -206,13 +212,14 @@ def test_what_is_no_record_is_named_and_left_alone(tmp_path):
 def test_a_newer_record_is_refused(record, address):
     with record.writing() as connection:
         connection.exec_driver_sql("UPDATE recorder SET format = 99")
-    with pytest.raises(InputError, match="newer crimpwatch"):
-        open_record(address)
+    with pytest.raises(InputError, match="newer crimpwatch"), open_record(address):
+        pass
 
 
 def test_a_postgresql_that_cannot_hold_chinese_is_refused(postgresql):
-    with pytest.raises(InputError, match="encoding UTF8"):
-        open_record(postgresql.new_database("--encoding=LATIN1", "--template=template0"), create=True)
+    address = postgresql.new_database("--encoding=LATIN1", "--template=template0")
+    with pytest.raises(InputError, match="encoding UTF8"), open_record(address, create=True):
+        pass
 
 
 def test_a_record_of_format_2_opens_and_goes_on(tmp_path):
@@ -220,7 +227,7 @@ def test_a_record_of_format_2_opens_and_goes_on(tmp_path):
     press = MadePress("press-1", order="A-1042")
     with open_record(path) as record:
         store(record, press.verdicts(3, "teach")[2:])
-        report = gather(record, Selection(order="A-1042"))
+        report = gather(record, Scope(order="A-1042"))
         (roll_out,) = overview(record, 0)["roll_outs"]
     assert (report.counts["teach"], report.counts["ok"], report.missing) == (3, 2, [])
     (reject,) = report.rejects

@@ -122,7 +122,7 @@ class Plant:
         return subprocess.run(line, capture_output=True, text=True, check=False)
 
     def sql(self, statement):
-        with Database(self.database) as database, database.reading() as connection:
+        with closing(Database(self.database)) as database, database.reading() as connection:
             return [tuple(row) for row in connection.execute(text(statement))]
 
     def count(self, topic="verdict"):

@@ -2,10 +2,11 @@
 
 import asyncio
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from tornado.iostream import StreamClosedError
 
@@ -13,7 +14,7 @@ from crimpwatch_plant.page.overview import HOURS, overview
 from crimpwatch_plant.record.database import Database, DatabaseError, to_json
 from crimpwatch_plant.record.store import now_ms
 from crimpwatch_plant.report.output import write_report
-from crimpwatch_plant.report.selection import Selection
+from crimpwatch_plant.report.scope import Scope
 from crimpwatch_plant.report.wording import Wording
 from crimpwatch_shared.times import time_zone
 from crimpwatch_shared.web.access import Refused
@@ -22,7 +23,6 @@ from crimpwatch_shared.web.server import serving
 from crimpwatch_shared.web.settings import PageSettings
 
 STATIC = Path(__file__).with_name("static")
-CONTENT_TYPES = {"html": "text/html; charset=utf-8", "csv": "text/csv; charset=utf-8"}
 CHUNK_BYTES = 2**20
 
 
@@ -38,41 +38,33 @@ def serving_page(settings: PageSettings, database: Database) -> Iterator[str]:
         yield url
 
 
-class Overview(Private):
+class _FromRecord(Private):
+    async def read(self, thread: str, reader: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            work = self.settings[thread].submit(reader, self.settings["database"], *arguments)
+            return await asyncio.wrap_future(work)
+        except DatabaseError:  # The recorder logs the cause. The page is not told the database's address.
+            raise Refused(503, "no_database", "The database does not answer.") from None
+
+
+class Overview(_FromRecord):
     async def get(self) -> None:
         hours = {str(hours): hours for hours in HOURS}.get(self.get_query_argument("hours", ""), HOURS[-1])
-        with _database_errors():
-            shown = await asyncio.wrap_future(
-                self.settings["overviews"].submit(overview, self.settings["database"], now_ms(), hours)
-            )
+        shown = await self.read("overviews", overview, now_ms(), hours)
         self.set_header("Content-Type", "application/json")
         self.finish(to_json(shown))
 
 
-class ReportFile(Private):
+class ReportFile(_FromRecord):
     async def get(self, kind: str) -> None:
         given = {name: self.get_query_argument(name) or None for name in self.request.query_arguments}
-        wording = Wording(given.pop("language", None) or "en", time_zone(given.pop("time_zone", None)))
-        selection = Selection.parse(given, wording.zone)
-        with tempfile.TemporaryDirectory() as folder, _database_errors(), suppress(StreamClosedError):
+        wording = Wording(given.get("language") or "en", time_zone(given.get("time_zone")))
+        with tempfile.TemporaryDirectory() as folder, suppress(StreamClosedError):
             path = Path(folder) / f"report.{kind}"
-            await asyncio.wrap_future(
-                self.settings["reports"].submit(
-                    write_report, self.settings["database"], selection, path, wording
-                )
-            )
-            self.set_header("Content-Type", CONTENT_TYPES[kind])
+            await self.read("reports", write_report, Scope.parse(given, wording.zone), path, wording)
+            self.set_header("Content-Type", f"text/{kind}; charset=utf-8")
             self.set_header("Content-Disposition", f"attachment; filename={path.name}")
             with path.open("rb") as file:
                 while chunk := file.read(CHUNK_BYTES):
                     self.write(chunk)
                     await self.flush()
-
-
-@contextmanager
-def _database_errors() -> Iterator[None]:
-    """The recorder logs the cause. The page is not told the database's address."""
-    try:
-        yield
-    except DatabaseError:
-        raise Refused(503, "no_database", "The database does not answer.") from None

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from crimpwatch_plant.record import tables
-from crimpwatch_plant.record.database import chunks
+from crimpwatch_plant.record.database import chunks, look_up
 from crimpwatch_plant.record.messages import Curve, Verdict, decode
 
 
@@ -35,17 +35,11 @@ def read_crimps(
 ) -> Iterator[RecordedCrimp]:
     """In the order of `seqs`, without those whose verdict the record lacks."""
     for some in chunks(seqs):
-        verdicts, marks, drawings = (
-            connection.execute(select(table).where(table.c.journal == journal, table.c.seq.in_(wanted))).all()
-            for table, wanted in (
-                (tables.messages, some),
-                (tables.marks, some),
-                (tables.curves, some * curves),
-            )
-        )
+        stored = {row.seq: row for row in look_up(connection, tables.messages.c.seq, some, journal=journal)}
+        marks = look_up(connection, tables.marks.c.seq, some, journal=journal)
         said = {(row.seq, row.kind): Mark(row.word, row.person, row.time_ms) for row in marks}
+        drawings = look_up(connection, tables.curves.c.seq, some if curves else [], journal=journal)
         drawn = {row.seq: decode(row.payload, Curve) for row in drawings}
-        stored = {row.seq: row for row in verdicts}
         for seq in filter(stored.__contains__, some):
             label = said.get((seq, "label"))
             yield RecordedCrimp(

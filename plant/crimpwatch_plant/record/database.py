@@ -15,8 +15,10 @@ import msgspec
 import pg8000
 from sqlalchemy import (
     URL,
+    Column,
     Connection,
     Engine,
+    Row,
     Table,
     Text,
     bindparam,
@@ -89,12 +91,6 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
-    def __enter__(self) -> "Database":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
         try:
@@ -116,6 +112,14 @@ def write(
     dialect = connection.dialect.name
     statement = _insert(dialect, table, tuple(rows[0]), merge)
     connection.execute(statement, rows if dialect == "sqlite" else {"rows": to_json(rows)})
+
+
+def look_up(
+    connection: Connection, column: Column[Any], values: Iterable[Any], **equal: Any
+) -> Iterator[Row[Any]]:
+    """The rows in which `column` has one of the values, however many, and other columns are as in `equal`."""
+    for some in chunks(values):
+        yield from connection.execute(select(column.table).filter_by(**equal).where(column.in_(some)))
 
 
 def overwrite(old: Any, new: Any) -> dict[str, Any]:

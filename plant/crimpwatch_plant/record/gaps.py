@@ -2,25 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam
 
-from crimpwatch_plant.record.database import chunks, overwrite, write
-from crimpwatch_plant.record.messages import Received, Status, number_of
+from crimpwatch_plant.record.database import look_up, overwrite, write
+from crimpwatch_plant.record.messages import NUMBERED, Event, Received, Status, Verdict
 from crimpwatch_plant.record.tables import gaps, sequences
 
 Range = tuple[int, int]
 """A first and a last number, both included."""
-
-
-@dataclass
-class _News:
-    """What a batch tells of one journal's verdicts, or of its events."""
-
-    station: str = ""
-    arrived: list[int] = field(default_factory=list)
-    highest: int = 0
 
 
 def without(ranges: Iterable[Range], numbers: Iterable[int]) -> list[Range]:
@@ -39,28 +29,36 @@ def without(ranges: Iterable[Range], numbers: Iterable[int]) -> list[Range]:
 
 
 def update_gaps(connection: Connection, received: Sequence[Received]) -> None:
-    news = _news(received)
-    highest: dict[tuple[str, str], int] = defaultdict(int)
-    before: dict[tuple[str, str], list[Range]] = defaultdict(list)
-    for journals in chunks({journal for journal, _ in news}):
-        for row in connection.execute(select(sequences).where(sequences.c.journal.in_(journals))):
-            highest[row.journal, row.topic] = row.highest
-        for row in connection.execute(select(gaps).where(gaps.c.journal.in_(journals))):
-            before[row.journal, row.topic].append((row.first_seq, row.last_seq))
+    """A sequence is one journal's verdicts, or its events. Each dict here is by journal and topic."""
+    arrived = defaultdict(list)
+    told: dict[tuple[str, str], tuple[int, str]] = defaultdict(lambda: (0, ""))  # the highest, and by whom
+    for message in received:
+        journal = message.content.journal
+        if message.topic in NUMBERED:
+            arrived[journal, message.topic].append(message.content.number)
+        for topic, number in _known_to_exist(message).items():
+            told[journal, topic] = max(told[journal, topic], (number, message.station))
+    journals = {journal for journal, _ in told}
+    known = {
+        (row.journal, row.topic): row.highest for row in look_up(connection, sequences.c.journal, journals)
+    }
+    before = defaultdict(set)
+    for row in look_up(connection, gaps.c.journal, journals):
+        before[row.journal, row.topic].add((row.first_seq, row.last_seq))
 
     raised, closed, opened = [], [], []
-    for (journal, topic), told in news.items():
+    for (journal, topic), (highest, station) in told.items():
         key = {"journal": journal, "topic": topic}
-        known, old = highest[journal, topic], sorted(before[journal, topic])
-        expected = list(old)
-        if told.highest > known:
+        end, old = known.get((journal, topic), 0), before[journal, topic]
+        expected = sorted(old)
+        if highest > end:
             # A gap at the end of what was known grows, so that one loss stays one gap.
-            first = expected.pop()[0] if old and old[-1][1] == known else known + 1
-            expected.append((first, told.highest))
-            raised.append(key | {"station": told.station, "highest": told.highest})
-        new = set(without(expected, told.arrived))
-        closed += [key | {"first_seq": first} for first, _ in set(old) - new]
-        opened += [key | {"station": told.station, "first_seq": a, "last_seq": b} for a, b in new - set(old)]
+            first = expected.pop()[0] if expected and expected[-1][1] == end else end + 1
+            expected.append((first, highest))
+            raised.append(key | {"station": station, "highest": highest})
+        new = set(without(expected, arrived[journal, topic]))
+        closed += [key | {"first_seq": first} for first, _ in old - new]
+        opened += [key | {"station": station, "first_seq": a, "last_seq": b} for a, b in new - old]
 
     write(connection, sequences, raised, overwrite)
     if closed:
@@ -70,22 +68,13 @@ def update_gaps(connection: Connection, received: Sequence[Received]) -> None:
     write(connection, gaps, opened)
 
 
-def _news(received: Sequence[Received]) -> dict[tuple[str, str], _News]:
-    news: dict[tuple[str, str], _News] = defaultdict(_News)
-
-    def tell(message: Received, topic: str, number: int) -> _News:
-        told = news[message.content.journal, topic]
-        told.station, told.highest = message.station, max(told.highest, number)
-        return told
-
-    for message in received:
-        content = message.content
-        if isinstance(content, Status):
-            if content.backlog == 0:  # the broker has accepted all of them, so they should be here
-                tell(message, "verdict", content.last_seq)
-                tell(message, "event", content.last_event)
-        elif message.topic != "curve":
-            tell(message, message.topic, number_of(content)).arrived.append(number_of(content))
-            if message.topic == "event":
-                tell(message, "verdict", content.after_seq)
-    return news
+def _known_to_exist(message: Received) -> dict[str, int]:
+    """For each topic, the number up to which this message shows that all should be here."""
+    match content := message.content:
+        case Verdict():
+            return {"verdict": content.seq}
+        case Event():
+            return {"event": content.number, "verdict": content.after_seq}
+        case Status(backlog=0):  # the broker has accepted all of them
+            return {"event": content.last_event, "verdict": content.last_seq}
+    return {}

@@ -37,6 +37,14 @@ def milliseconds(moment: datetime) -> int:
     return round(moment.timestamp() * 1000)
 
 
+def shaped(value: object, shape: Any) -> Any:
+    """`value`, or None if it is of another shape."""
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError:
+        return None
+
+
 class Measures(Struct):
     peak_percent: float | None = None
     work_percent: float | None = None
@@ -79,8 +87,12 @@ class Verdict(Struct):
         return "challenge" if self.challenge else self.verdict
 
     @property
-    def shadow_disagrees(self) -> bool:
-        return self.shadow is not None and not self.shadow.agrees
+    def number(self) -> int:
+        return self.seq
+
+    @property
+    def id(self) -> str:
+        return message_id(self.journal, "verdict", self.seq)
 
 
 class Event(Struct):
@@ -95,10 +107,7 @@ class Event(Struct):
         """One of the detail's `values`, or else of its own fields. None if absent or of another shape."""
         values = self.detail.get("values")
         source = values if isinstance(values, dict) and name in values else self.detail
-        try:
-            return msgspec.convert(source.get(name), shape)
-        except msgspec.ValidationError:
-            return None
+        return shaped(source.get(name), shape)
 
     @property
     def id(self) -> str:
@@ -176,6 +185,8 @@ class Status(Struct):
 
 SHAPES: dict[str, Any] = {"verdict": Verdict, "event": Event, "curve": Curve, "status": Status}
 """By the last level of the topic."""
+NUMBERED = ("verdict", "event")
+"""The topics whose messages have a `number` and an `id`."""
 
 
 class Arrival(NamedTuple):
@@ -183,11 +194,6 @@ class Arrival(NamedTuple):
     payload: bytes
     retained: bool = False
     """Sent by the broker from its store, and perhaps long after the station said it."""
-
-    @classmethod
-    def stored(cls, row: Any) -> "Arrival":
-        """A row of `messages`, as it came."""
-        return cls(f"crimpwatch/{row.station}/{row.topic}", row.payload.encode())
 
 
 @dataclass(frozen=True, slots=True)
@@ -201,20 +207,8 @@ class Received:
     retained: bool
 
 
-@dataclass(frozen=True)
-class Unreadable:
-    topic: str
-    reason: str
-    bytes: int
-    beginning: str
-
-
 def message_id(journal: str, topic: str, number: int) -> str:
     return f"{journal}-{number}" if topic == "verdict" else f"{journal}-e{number}"
-
-
-def number_of(content: Verdict | Event) -> int:
-    return content.seq if isinstance(content, Verdict) else content.number
 
 
 def decode(payload: str, shape: type[T]) -> T:
@@ -222,18 +216,27 @@ def decode(payload: str, shape: type[T]) -> T:
     return msgspec.json.decode(payload, type=shape)
 
 
-def sort_out(arrivals: Iterable[Arrival]) -> tuple[list[Received], list[Unreadable]]:
+def sort_out(arrivals: Iterable[Arrival]) -> tuple[list[Received], list[dict[str, Any]]]:
+    """The messages that can be read, and a row of `set_aside` for each of the others."""
     received, unreadable = [], []
     for arrival in arrivals:
         try:
             received.append(_read(arrival))
         except (ValueError, RecursionError) as error:
             beginning = arrival.payload[:BEGINNING_BYTES].decode(errors="backslashreplace")
-            topic, reason = arrival.topic[:MAX_NAME], str(error)[:MAX_NAME]
-            unreadable.append(
-                Unreadable(_storable(topic), _storable(reason), len(arrival.payload), _storable(beginning))
-            )
+            texts = {
+                "topic": arrival.topic[:MAX_NAME],
+                "reason": str(error)[:MAX_NAME],
+                "beginning": beginning,
+            }
+            storable = {name: text.replace("\x00", "\\x00") for name, text in texts.items()}
+            unreadable.append(storable | {"bytes": len(arrival.payload)})
     return received, unreadable
+
+
+def read_again(rows: Iterable[Any]) -> tuple[list[Received], list[dict[str, Any]]]:
+    """`sort_out` for rows of `messages`, among which release 0.1.0 may have stored unreadable ones."""
+    return sort_out(Arrival(f"crimpwatch/{row.station}/{row.topic}", row.payload.encode()) for row in rows)
 
 
 def _read(arrival: Arrival) -> Received:
@@ -257,7 +260,3 @@ def _too_deep(value: object, depth: int = 0) -> bool:
         return False
     inner = value.values() if isinstance(value, dict) else value
     return depth >= MAX_DEPTH or any(_too_deep(item, depth + 1) for item in inner)
-
-
-def _storable(text: str) -> str:
-    return text.replace("\x00", "\\x00")

@@ -1,13 +1,15 @@
 """Opens a record: a new one gets its tables, and one of an earlier format is brought up to date."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, select, text
 
 from crimpwatch_plant.record import tables
 from crimpwatch_plant.record.database import Database, chunks
-from crimpwatch_plant.record.messages import Arrival, sort_out
+from crimpwatch_plant.record.messages import read_again
 from crimpwatch_plant.record.store import index, now_ms, set_aside
 from crimpwatch_shared.errors import InputError
 
@@ -18,24 +20,20 @@ UPGRADE_BATCH = 5000
 log = logging.getLogger(__name__)
 
 
-def open_record(address: str | Path, *, create: bool = False) -> Database:
+@contextmanager
+def open_record(address: str | Path, *, create: bool = False) -> Iterator[Database]:
     """`address` is a SQLite file's path, or a postgresql:// URL."""
-    database = Database(address)
-    absent = InputError(f"{database.name}: there is no record here. `crimpwatch-plant serve` makes one.")
-    if database.path and not create and not database.path.exists():
-        raise absent
-    try:
-        with database.reading() as connection:
-            found = _format(connection, database.name)
+    with closing(Database(address)) as database:
+        found = None
+        if create or not database.path or database.path.exists():  # SQLite would make the file
+            with database.reading() as connection:
+                found = _format(connection, database.name)
         if found is None and not create:
-            raise absent
+            raise InputError(f"{database.name}: there is no record here. `crimpwatch-plant serve` makes one.")
         if found != tables.FORMAT:
             with database.writing() as connection:
                 _bring_up_to_date(connection, database.name)
-    except InputError:
-        database.close()
-        raise
-    return database
+        yield database
 
 
 def _format(connection: Connection, name: str) -> int | None:
@@ -65,6 +63,6 @@ def _bring_up_to_date(connection: Connection, name: str) -> None:
     tables.metadata.create_all(connection)
     connection.execute(tables.recorder.insert().values(format=tables.FORMAT))
     for batch in chunks(connection.execute(select(tables.messages)), UPGRADE_BATCH):
-        received, unreadable = sort_out(map(Arrival.stored, batch))
+        received, unreadable = read_again(batch)
         index(connection, received, heard_ms=None)
         set_aside(connection, unreadable, now_ms())

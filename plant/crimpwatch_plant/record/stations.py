@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from crimpwatch_plant.record.database import Database, chunks, overwrite, write
+from crimpwatch_plant.record.database import Database, look_up, overwrite, write
 from crimpwatch_plant.record.messages import MINUTE_MS, Received, Status, decode, milliseconds
 from crimpwatch_plant.record.tables import activity, recorder, stations
 from crimpwatch_shared.errors import InputError
@@ -63,9 +63,7 @@ def is_recording(connection: Connection, now_ms: int) -> bool:
 def update_stations(connection: Connection, received: Sequence[Received], heard_ms: int | None) -> None:
     """Each verdict and event must come here once only. `heard_ms` is None for those of an old record."""
     rows = {message.station: _unknown(message.station) for message in received}
-    for names in chunks(rows):
-        for row in connection.execute(select(stations).where(stations.c.station.in_(names))):
-            rows[row.station] = row._asdict()
+    rows |= {row.station: row._asdict() for row in look_up(connection, stations.c.station, rows)}
     counts: dict[tuple[int, str], dict[str, int]] = defaultdict(lambda: dict.fromkeys(COUNTS, 0))
 
     for message in received:
@@ -133,7 +131,7 @@ def _count(counts: dict[str, int], message: Received) -> None:
         return
     counts["crimps"] += content.kind in ("ok", "nok", "undecided")
     counts["rejects"] += content.kind in ("nok", "undecided")
-    counts["disagreements"] += content.shadow_disagrees
+    counts["disagreements"] += content.shadow is not None and not content.shadow.agrees
 
 
 def _add(old: Any, new: Any) -> dict[str, Any]:

@@ -3,16 +3,16 @@
 import logging
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, func, select
 
 from crimpwatch_plant.record import tables
-from crimpwatch_plant.record.database import Database, chunks, overwrite, write
+from crimpwatch_plant.record.database import Database, look_up, overwrite, write
 from crimpwatch_plant.record.events import update_events
 from crimpwatch_plant.record.gaps import update_gaps
-from crimpwatch_plant.record.messages import Arrival, Received, Unreadable, message_id, number_of, sort_out
+from crimpwatch_plant.record.messages import NUMBERED, Arrival, Received, sort_out
 from crimpwatch_plant.record.stations import update_stations
 from crimpwatch_plant.record.subgroups import update_subgroups
 
@@ -45,44 +45,33 @@ def index(connection: Connection, new: Sequence[Received], heard_ms: int | None)
     update_stations(connection, new, heard_ms)
 
 
-def set_aside(connection: Connection, unreadable: Sequence[Unreadable], time_ms: int) -> None:
+def set_aside(connection: Connection, unreadable: Sequence[dict[str, Any]], time_ms: int) -> None:
     if not unreadable:
         return
     first, table = unreadable[0], tables.set_aside
-    log.warning("%d unreadable, and set aside: on %r, %s", len(unreadable), first.topic, first.reason)
-    write(connection, table, [asdict(message) | {"time_ms": time_ms} for message in unreadable])
+    log.warning("%d unreadable, and set aside: on %r, %s", len(unreadable), first["topic"], first["reason"])
+    write(connection, table, [row | {"time_ms": time_ms} for row in unreadable])
     newest = select(func.max(table.c.number)).scalar_subquery()
     connection.execute(table.delete().where(table.c.number <= newest - SET_ASIDE_KEPT))
 
 
 def _store_new(connection: Connection, received: Sequence[Received]) -> list[Received]:
-    """Store the verdicts and events that have not come before. Returns them and the statuses, in order."""
-    table = tables.messages
-    ids = {
-        index: message_id(message.content.journal, message.topic, number_of(message.content))
-        for index, message in enumerate(received)
-        if message.topic in ("verdict", "event")
-    }
-    known: dict[str, str] = {}
-    for some in chunks(ids.values()):
-        for name, payload in connection.execute(
-            select(table.c.id, table.c.payload).where(table.c.id.in_(some))
-        ):
-            known[name] = payload
-
+    """Store the verdicts and events that have not come before. Returns all but the repeats, in order."""
+    ids = [message.content.id for message in received if message.topic in NUMBERED]
+    known = {row.id: row.payload for row in look_up(connection, tables.messages.c.id, ids)}
     new, rows = [], []
-    for index, message in enumerate(received):
-        name = ids.get(index)
-        if name in known:
-            _compare(connection, name, known[name], message.payload)
-            continue
-        new.append(message)
-        if name:
-            known[name], content = message.payload, message.content
+    for message in received:
+        content = message.content
+        if message.topic in NUMBERED:
+            if content.id in known:
+                _compare(connection, content.id, known[content.id], message.payload)
+                continue
+            known[content.id] = message.payload
             where = {"topic": message.topic, "station": message.station, "journal": content.journal}
             seq = content.seq if message.topic == "verdict" else None
-            rows.append({"id": name, **where, "seq": seq, "payload": message.payload})
-    write(connection, table, rows)
+            rows.append({"id": content.id, **where, "seq": seq, "payload": message.payload})
+        new.append(message)
+    write(connection, tables.messages, rows)
     return new
 
 

@@ -1,35 +1,126 @@
 """Verdicts summed up in subgroups, as on a control chart, and found by their origin.
 
-An origin is what consecutive crimps have in common: press, job, set-up, context, model and settings. A
-subgroup is the crimps of one origin, in one minute, among `SIZE` consecutive seqs. For each kind of verdict
-it holds a bit mask, whose bit i stands for the crimp `base_seq + i`. So a report can count and list an
-order's crimps without reading them.
+So a report can count and list an order's crimps without reading them.
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
 
+from msgspec import Struct, structs
 from sqlalchemy import Connection, case, select
 
-from crimpwatch_plant.record.database import chunks, to_json, write
-from crimpwatch_plant.record.messages import MINUTE_MS, Received, Verdict, milliseconds
+from crimpwatch_plant.record.database import look_up, to_json, write
+from crimpwatch_plant.record.messages import MINUTE_MS, Received, Verdict, decode, milliseconds
 from crimpwatch_plant.record.tables import origins, subgroups, tags
 
 SIZE = 25
 """Few enough for the spread inside a subgroup to be short-term, and for a mask to fit 32 bits."""
 KINDS = ("ok", "nok", "undecided", "teach", "challenge")
-MEASURES = ("peak", "work")
-SUMS = ("measured", *(f"{measure}_{power}" for measure in MEASURES for power in ("sum", "squares")))
+SUMS = ("measured", "peak_sum", "peak_squares", "work_sum", "work_squares")
 MAX_PERCENT = 1e6
 """No passed crimp lies this far from its teach-in, and sums of squares below it cannot overflow."""
 
+Key = TypeVar("Key")
 
-def seqs_of(base_seq: int, mask: int) -> Iterator[int]:
+
+class RecordedOrigin(Struct, frozen=True, cache_hash=True, dict=True):
+    """What consecutive crimps have in common: a row of `origins`."""
+
+    station: str
+    journal: str
+    job: str
+    setup: int
+    model: str | None
+    settings: str | None
+    simulated: bool
+    clock_synced: bool
+    context: tuple[tuple[str, str], ...]
+    """Its names and values, sorted."""
+
+    @cached_property
+    def id(self) -> str:
+        *fields, context = structs.astuple(self)
+        return hashlib.sha256(to_json([*fields, *context]).encode()).hexdigest()[:24]
+
+    @cached_property
+    def orders(self) -> tuple[str, ...]:
+        return tuple(text for name, text in self.context if name.lower() == "order")
+
+    @property
+    def order(self) -> str:
+        return self.orders[0] if self.orders else ""
+
+    @cached_property
+    def lots(self) -> tuple[str, ...]:
+        return tuple(text for name, text in self.context if name.lower().endswith("lot"))
+
+
+class Subgroup(Struct, gc=False):
+    """The crimps of one origin, in one minute, among `SIZE` consecutive seqs: a row of `subgroups`.
+
+    Each of `KINDS` is a bit mask, whose bit i stands for the crimp `base_seq + i`. The `SUMS` are of the
+    passed crimps' measures.
+    """
+
+    origin: RecordedOrigin
+    base_seq: int
+    minute: int
+    first_ms: int
+    last_ms: int
+    ok: int = 0
+    nok: int = 0
+    undecided: int = 0
+    teach: int = 0
+    challenge: int = 0
+    measured: int = 0
+    peak_sum: float = 0
+    peak_squares: float = 0
+    work_sum: float = 0
+    work_squares: float = 0
+
+    @property
+    def members(self) -> int:
+        return self.ok | self.nok | self.undecided | self.teach | self.challenge
+
+    @property
+    def rejects(self) -> int:
+        return self.nok | self.undecided
+
+    def add(self, verdict: Verdict, time_ms: int) -> None:
+        setattr(self, verdict.kind, getattr(self, verdict.kind) | 1 << (verdict.seq - self.base_seq))
+        self.first_ms, self.last_ms = min(self.first_ms, time_ms), max(self.last_ms, time_ms)
+        if verdict.kind != "ok" or not verdict.measures:
+            return
+        peak, work = verdict.measures.peak_percent, verdict.measures.work_percent
+        if peak is not None and work is not None and abs(peak) + abs(work) < MAX_PERCENT:
+            self.measured += 1
+            self.peak_sum += peak
+            self.peak_squares += peak * peak
+            self.work_sum += work
+            self.work_squares += work * work
+
+
+def stretches(base_seq: int, mask: int) -> Iterator[range]:
+    """The seqs that a mask stands for, as stretches of consecutive ones."""
     while mask:
         lowest = mask & -mask
-        yield base_seq + lowest.bit_length() - 1
-        mask ^= lowest
+        stretch = mask & ~(mask + lowest)  # the carry runs through the lowest stretch of ones
+        yield range(base_seq + lowest.bit_length() - 1, base_seq + stretch.bit_length())
+        mask ^= stretch
+
+
+def count(some: Iterable[Subgroup], mask: str = "members") -> int:
+    return sum(getattr(subgroup, mask).bit_count() for subgroup in some)
+
+
+def grouped(some: Iterable[Subgroup], key: Callable[[RecordedOrigin], Key]) -> dict[Key, list[Subgroup]]:
+    groups = defaultdict(list)
+    for subgroup in some:
+        groups[key(subgroup.origin)].append(subgroup)
+    return groups
 
 
 def tag_value(text: str) -> str:
@@ -37,69 +128,56 @@ def tag_value(text: str) -> str:
     return text.strip().lower()
 
 
-def is_lot(context_name: str) -> bool:
-    return context_name.lower().endswith("lot")
-
-
-def summarise(verdicts: Iterable[Received]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """The rows of `origins` and of `subgroups` for these verdicts."""
-    found: dict[tuple[Any, ...], dict[str, Any]] = {}
-    rows: dict[tuple[str, int, int], dict[str, Any]] = {}
+def summarise(verdicts: Iterable[Received]) -> list[Subgroup]:
+    found: dict[tuple[RecordedOrigin, int, int], Subgroup] = {}
     for message in verdicts:
         verdict: Verdict = message.content
-        common = (
-            *(message.station, verdict.journal, verdict.job, verdict.setup, verdict.model, verdict.settings),
-            *(verdict.simulated, verdict.clock_synced, *sorted(verdict.context.items())),
-        )
-        origin = found.get(common) or found.setdefault(common, _origin(message.station, verdict, common))
-        time_ms, bit = milliseconds(verdict.time), verdict.seq % SIZE
-        key = origin["id"], verdict.seq - bit, time_ms // MINUTE_MS
-        row = rows.get(key) or rows.setdefault(key, _empty(*key, time_ms))
-        row[verdict.kind] += 1 << bit
-        row["first_ms"], row["last_ms"] = min(row["first_ms"], time_ms), max(row["last_ms"], time_ms)
-        if verdict.kind == "ok" and verdict.measures:
-            _measure(row, verdict.measures.peak_percent, verdict.measures.work_percent)
-    return list(found.values()), list(rows.values())
+        origin = _origin(message.station, verdict, verdict.context)
+        time_ms = milliseconds(verdict.time)
+        key = origin, verdict.seq - verdict.seq % SIZE, time_ms // MINUTE_MS
+        found.setdefault(key, Subgroup(*key, time_ms, time_ms)).add(verdict, time_ms)
+    return list(found.values())
 
 
 def update_subgroups(connection: Connection, verdicts: Sequence[Received]) -> None:
     """Each verdict must come here once only."""
-    seen, rows = summarise(verdicts)
-    known: set[str] = set()
-    for ids in chunks(origin["id"] for origin in seen):
-        known.update(connection.scalars(select(origins.c.id).where(origins.c.id.in_(ids))))
-    new = [origin for origin in seen if origin["id"] not in known]
-    write(connection, origins, [origin | {"context": to_json(origin["context"])} for origin in new])
-    write(connection, tags, [tag for origin in new for tag in _tags(origin)])
-    write(connection, subgroups, rows, _add)
+    found = summarise(verdicts)
+    new = {subgroup.origin.id: subgroup.origin for subgroup in found}
+    for known in look_up(connection, origins.c.id, list(new)):
+        del new[known.id]
+    rows = [structs.asdict(o) | {"id": o.id, "context": to_json(dict(o.context))} for o in new.values()]
+    write(connection, origins, rows)
+    write(connection, tags, [tag for origin in new.values() for tag in _tags(origin)])
+    write(connection, subgroups, [structs.asdict(s) | {"origin": s.origin.id} for s in found], _add)
 
 
-def _origin(station: str, verdict: Verdict, common: tuple[Any, ...]) -> dict[str, Any]:
-    shared = {name: getattr(verdict, name) for name in origins.c.keys() if name not in ("id", "station")}  # noqa: SIM118
-    return shared | {"id": hashlib.sha256(to_json(common).encode()).hexdigest()[:24], "station": station}
+def read_subgroups(connection: Connection, query: Any) -> list[Subgroup]:
+    """`query` selects whole rows of `subgroups`."""
+    used = select(origins).where(origins.c.id.in_(query.with_only_columns(subgroups.c.origin)))
+    by_id = {row.id: _origin(row.station, row, decode(row.context, dict)) for row in connection.execute(used)}
+    return [Subgroup(by_id[row.origin], *row[1:]) for row in connection.execute(query)]
 
 
-def _empty(origin: str, base_seq: int, minute: int, time_ms: int) -> dict[str, Any]:
-    key = {"origin": origin, "base_seq": base_seq, "minute": minute}
-    return key | {"first_ms": time_ms, "last_ms": time_ms} | dict.fromkeys((*KINDS, *SUMS), 0)
+def _origin(station: str, source: Any, context: dict[str, str]) -> RecordedOrigin:
+    """From a verdict, or from a row of `origins`."""
+    return RecordedOrigin(
+        station,
+        source.journal,
+        source.job,
+        source.setup,
+        source.model,
+        source.settings,
+        source.simulated,
+        source.clock_synced,
+        tuple(sorted(context.items())),
+    )
 
 
-def _measure(row: dict[str, Any], peak: float | None, work: float | None) -> None:
-    if peak is not None and work is not None and abs(peak) + abs(work) < MAX_PERCENT:
-        row["measured"] += 1
-        row["peak_sum"] += peak
-        row["peak_squares"] += peak * peak
-        row["work_sum"] += work
-        row["work_squares"] += work * work
-
-
-def _tags(origin: dict[str, Any]) -> list[dict[str, str]]:
-    context = origin["context"]
-    named = [("job", origin["job"])]
-    named += [("order", text) for name, text in context.items() if name.lower() == "order"]
-    named += [("lot", text) for name, text in context.items() if is_lot(name)]
-    distinct = {(name, tag_value(text)) for name, text in named}
-    return [{"name": name, "value": value, "origin": origin["id"]} for name, value in distinct]
+def _tags(origin: RecordedOrigin) -> Iterator[dict[str, str]]:
+    for name, texts in (("job", [origin.job]), ("order", origin.orders), ("lot", origin.lots)):
+        yield from (
+            {"name": name, "value": value, "origin": origin.id} for value in set(map(tag_value, texts))
+        )
 
 
 def _add(old: Any, new: Any) -> dict[str, Any]:

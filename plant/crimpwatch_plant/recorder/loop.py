@@ -22,7 +22,7 @@ from crimpwatch_plant.record.store import now_ms, store
 from crimpwatch_plant.recorder.resends import Resends
 from crimpwatch_plant.roll_out.catch_up import CatchUp
 from crimpwatch_plant.roll_out.delivery import due_deliveries, note_unsent, retry_at_once
-from crimpwatch_plant.roll_out.plan import State
+from crimpwatch_plant.roll_out.plan import DeliveryState
 from crimpwatch_shared.messages import timestamp
 from crimpwatch_shared.mqtt.link import CONNECT_INTERVAL_S, SESSION_WINDOW, BrokerError, Link
 from crimpwatch_shared.mqtt.settings import BrokerSettings, topic
@@ -58,8 +58,7 @@ class Recorder:
         self._unanswered: dict[int, str] = {}
         """Commands' ids, by the number under which the broker will accept or refuse them."""
         self._may_command = True
-        self._problem: str | None = None
-        """The one that was logged last, so that a long outage is logged once."""
+        self._state = ""
 
     def run(self, stop: threading.Event) -> None:
         """Until `stop` is set, through any outage of the broker or the database."""
@@ -72,9 +71,7 @@ class Recorder:
                     self._record(link, stop)
             except (BrokerError, DatabaseError) as error:
                 # What was not stored was not acknowledged either, so it comes again.
-                if str(error) != self._problem:
-                    log.error("not recording, and trying again: %s", error)
-                self._problem = str(error)
+                self._log_state(logging.ERROR, f"not recording, and trying again: {error}")
                 stop.wait(CONNECT_INTERVAL_S)
 
     def _subscribe(self, link: Link, away_since_ms: int | None) -> None:
@@ -90,7 +87,7 @@ class Recorder:
         link.subscribe_all([topic("+", leaf) for leaf in SHAPES])
 
     def _record(self, link: Link, stop: threading.Event) -> None:
-        subscribed, chores_at = False, 0.0
+        chores_at = 0.0
         while not stop.is_set():
             self._gather(link)
             if link.messages:
@@ -98,15 +95,18 @@ class Recorder:
                 for message in link.messages:
                     link.acknowledge(message)
                 link.messages.clear()
-            if link.granted and not subscribed:
+            if link.granted and time.monotonic() >= chores_at:
                 if any(grant.value != 1 for grant in link.granted):
                     raise BrokerError("the broker does not let this login subscribe to crimpwatch/# at QoS 1")
                 self._do_chores(link)
-                log.info("subscribed to %s", self._broker.url)
-                subscribed, self._problem = True, None
-            if subscribed and time.monotonic() >= chores_at:
-                self._do_chores(link)
+                self._log_state(logging.INFO, f"subscribed to {self._broker.url}")
                 chores_at = time.monotonic() + CHORES_S
+
+    def _log_state(self, level: int, state: str) -> None:
+        """Only when it changes, so that a long outage is logged once."""
+        if state != self._state:
+            log.log(level, "%s", state)
+        self._state = state
 
     def _gather(self, link: Link) -> None:
         link.poll(BATCH_S)
@@ -128,33 +128,28 @@ class Recorder:
             resends = list(self._resends.due(connection, stations, time.monotonic()))
             self._catch_up.add_deliveries(connection, stations)
             deliveries = list(due_deliveries(connection, stations, now_ms()))
-        for command_id, cause in self._refused_by_broker(link).items():
-            note_unsent(self._database, command_id, cause, State.WAITING)
+        self._note_refusals(link)
         for station, command in resends:
             self._send(link, station, command | {"id": uuid.uuid4().hex})
         for station, command in deliveries:
-            if limit := self._send(link, station, command | self._signature):
-                cause = f"The file is too large for the broker: {limit}."
-                note_unsent(self._database, command["id"], cause, State.REFUSED)
+            self._send(link, station, command | self._signature)
 
-    def _send(self, link: Link, station: str, command: dict[str, Any]) -> str | None:
-        """Returns the broker's limit, if the command is too large to be sent."""
+    def _send(self, link: Link, station: str, command: dict[str, Any]) -> None:
         name = topic(station, "command")
         payload = to_json(command | {"expires": timestamp(time.time() + COMMAND_LIFE_S)})
-        if cause := link.too_large(name, payload):
-            return cause
-        self._unanswered[link.publish(name, payload)] = command["id"]
-        return None
+        if limit := link.too_large(name, payload):
+            cause = f"The file is too large for the broker: {limit}."
+            note_unsent(self._database, command["id"], cause, DeliveryState.REFUSED)
+        else:
+            self._unanswered[link.publish(name, payload)] = command["id"]
 
-    def _refused_by_broker(self, link: Link) -> dict[str, str]:
-        refusals = {}
+    def _note_refusals(self, link: Link) -> None:
         for number, reason in link.answers:
             command_id = self._unanswered.pop(number)
             if reason.is_failure:
                 cause = f"The broker does not let the recorder's login send commands ({reason})."
-                refusals[command_id] = cause
+                note_unsent(self._database, command_id, cause, DeliveryState.WAITING)
                 if self._may_command:
                     log.warning("%s So it cannot ask again, nor roll anything out.", cause)
             self._may_command = not reason.is_failure
         link.answers.clear()
-        return refusals

@@ -1,18 +1,19 @@
 """What the record may lack of a report's crimps."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import Connection, select
 
 from crimpwatch_plant.record import tables
-from crimpwatch_plant.record.database import chunks
-from crimpwatch_plant.record.messages import Arrival, message_id, milliseconds, sort_out
+from crimpwatch_plant.record.database import look_up
+from crimpwatch_plant.record.messages import message_id, milliseconds, read_again
 from crimpwatch_plant.record.stations import Station, read_stations
 from crimpwatch_plant.record.store import now_ms
-from crimpwatch_plant.report.selection import Selection, SeqRange
+from crimpwatch_plant.report.scope import Scope, SeqRange
 
 IN_TRANSIT = 10
 """A running press may have this many messages waiting just because they are new."""
@@ -44,51 +45,27 @@ class Unheard:
     """Whether the last crimp that it sent is among the report's."""
 
 
-@dataclass(frozen=True)
-class Doubts:
-    missing: list[Missing]
-    unheard: list[Unheard]
-    conflicts: list[str]
-
-    @property
-    def may_be_incomplete(self) -> bool:
-        return bool(self.missing or self.conflicts) or any(press.in_report for press in self.unheard)
-
-
-def doubts(connection: Connection, selection: Selection, ranges: Sequence[SeqRange]) -> Doubts:
-    stations = read_stations(connection, now_ms())
-    return Doubts(
-        _missing(connection, stations, ranges),
-        _unheard(connection, stations, selection, ranges),
-        _conflicts(connection, ranges),
-    )
-
-
-def _unheard(
-    connection: Connection, stations: Mapping[str, Station], selection: Selection, ranges: Sequence[SeqRange]
-) -> list[Unheard]:
+def unheard_presses(connection: Connection, scope: Scope, ranges: Sequence[SeqRange]) -> list[Unheard]:
     """Presses that are cut off, or behind with their messages. A shift's crimps are known by number."""
     found = []
-    for station in stations.values():
+    for station in read_stations(connection, now_ms()).values():
         backlog = (station.status and station.status.backlog) or 0
         behind = backlog > (IN_TRANSIT if station.is_running else 0)
-        cut_off = station.state in ("offline", "silent") and station.heard_ms < (
-            selection.until_ms or math.inf
-        )
-        if (behind or cut_off) and not (station.retired or selection.shift):
+        cut_off = station.state in ("offline", "silent") and station.heard_ms < (scope.until_ms or math.inf)
+        if (behind or cut_off) and not (station.retired or scope.shift):
             ends = {r.journal: r.last_seq for r in ranges if r.station == station.name}
             in_report = any(_is_last(connection, *end) for end in ends.items())
             found.append(Unheard(station.name, station.heard_ms, backlog, in_report))
     return found
 
 
-def _missing(
-    connection: Connection, stations: Mapping[str, Station], ranges: Sequence[SeqRange]
-) -> list[Missing]:
+def missing_messages(connection: Connection, ranges: Sequence[SeqRange]) -> list[Missing]:
     """The gaps next to the crimps, and those of any press at their time: what is lost has no order or lot."""
+    stations = read_stations(connection, now_ms())
     gaps = connection.execute(select(tables.gaps).order_by("station", "journal", "first_seq")).all()
     neighbours = [_neighbours(gap, stations[gap.station]) for gap in gaps]
-    times = _times(connection, [name for names in neighbours for name in names])
+    stored, _ = read_again(look_up(connection, tables.messages.c.id, chain.from_iterable(neighbours)))
+    times = {message.content.id: milliseconds(message.content.time) for message in stored}
     found = []
     for gap, names in zip(gaps, neighbours, strict=True):
         after_ms, before_ms, replaced_ms = map(times.get, names)
@@ -111,7 +88,7 @@ def _missing(
     return list(filter(matters, found))
 
 
-def _conflicts(connection: Connection, ranges: Sequence[SeqRange]) -> list[str]:
+def conflicting_crimps(connection: Connection, ranges: Sequence[SeqRange]) -> list[str]:
     """The ids of the crimps that came with two contents. The report has the first."""
     messages = tables.messages.c
     query = select(messages.id, messages.journal, messages.seq).where(
@@ -134,13 +111,3 @@ def _neighbours(gap: Any, station: Station) -> list[str]:
     sides = [message_id(gap.journal, gap.topic, number) for number in (gap.first_seq - 1, gap.last_seq + 1)]
     present = station.status.journal if station.status else gap.journal
     return [*sides, "" if present == gap.journal else message_id(present, "event", 1)]
-
-
-def _times(connection: Connection, ids: Sequence[str]) -> dict[str, int]:
-    times = {}
-    for some in chunks(ids):
-        for row in connection.execute(select(tables.messages).where(tables.messages.c.id.in_(some))):
-            readable, _ = sort_out([Arrival.stored(row)])
-            if readable:
-                times[row.id] = milliseconds(readable[0].content.time)
-    return times

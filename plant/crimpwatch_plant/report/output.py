@@ -1,22 +1,20 @@
 """A report as a page to print, as JSON, and as a spreadsheet with a row for each crimp."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from crimpwatch_plant.record.crimps import RecordedCrimp
 from crimpwatch_plant.record.database import Database
-from crimpwatch_plant.report.completeness import doubts
 from crimpwatch_plant.report.content import MAX_LISTED, Report, crimps_of, gather
 from crimpwatch_plant.report.drawings import draw_course, draw_curve
-from crimpwatch_plant.report.selection import Selection, find, seq_ranges
+from crimpwatch_plant.report.scope import Scope
 from crimpwatch_plant.report.wording import Wording
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.files import replacing
@@ -31,28 +29,20 @@ CRIMP_COLUMNS = (
 )
 
 
-class Written(NamedTuple):
-    crimps: int
-    may_be_incomplete: bool
-
-    def __str__(self) -> str:
-        doubt = " The record may be incomplete: the HTML report lists its gaps."
-        return f"{self.crimps:,} crimps.{doubt if self.may_be_incomplete else ''}"
-
-
-def write_report(database: Database, selection: Selection, output: Path, wording: Wording) -> Written:
+def write_report(database: Database, scope: Scope, output: Path, wording: Wording) -> Report:
     """A .csv file gets a row for each crimp, and any other the page to print."""
     database.check_not_itself(output)
-    if output.suffix.lower() == ".csv":
-        return _write_crimps(database, selection, output, wording)
-    if output.suffix.lower() not in ("", ".html", ".htm"):
+    if output.suffix.lower() not in ("", ".html", ".htm", ".csv"):
         raise InputError(
             f"{output}: a report is .html, which a browser prints as PDF, or .csv. End its name so."
         )
-    report = gather(database, selection)
-    with replacing(output) as scratch:
-        scratch.write_text(to_html(report, wording), "utf-8")
-    return Written(report.crimps, report.may_be_incomplete)
+    report = gather(database, scope)
+    if output.suffix.lower() == ".csv":
+        _write_crimps(database, report, output, wording)
+    else:
+        with replacing(output) as scratch:
+            scratch.write_text(to_html(report, wording), "utf-8")
+    return report
 
 
 def to_html(report: Report, wording: Wording) -> str:
@@ -70,25 +60,22 @@ def to_html(report: Report, wording: Wording) -> str:
 
 
 def to_json(report: Report) -> str:
-    """Without the rejects' curves."""
+    """Without the subgroups and the rejects' curves, which are long."""
     rejects = [replace(crimp, curve=None) for crimp in report.rejects]
-    return msgspec.json.format(msgspec.json.encode(replace(report, rejects=rejects))).decode()
+    content = vars(report) | {"rejects": rejects, "may_be_incomplete": report.may_be_incomplete}
+    del content["subgroups"]
+    return msgspec.json.format(msgspec.json.encode(content)).decode()
 
 
-def _write_crimps(database: Database, selection: Selection, output: Path, wording: Wording) -> Written:
-    """Every crimp of the selection, however many, with a column for each name in a context."""
+def _write_crimps(database: Database, report: Report, output: Path, wording: Wording) -> None:
+    """Every crimp, however many, with a column for each name in a context."""
+    names = sorted({name for subgroup in report.subgroups for name, _ in subgroup.origin.context})
     with database.reading() as connection:
-        subgroups = find(connection, selection)
-        names = sorted({name for origin in {s.origin for s in subgroups} for name in origin.context})
-
-        def rows() -> Iterator[list[object]]:
-            for crimp in crimps_of(connection, subgroups, lambda subgroup: subgroup.members):
-                cells = _cells(crimp, wording)
-                yield [*map(cells.get, CRIMP_COLUMNS), *map(crimp.verdict.context.get, names)]
-
-        write_csv(output, [*CRIMP_COLUMNS, *(f"context_{name}" for name in names)], rows())
-        found = doubts(connection, selection, seq_ranges(subgroups))
-    return Written(sum(subgroup.members.bit_count() for subgroup in subgroups), found.may_be_incomplete)
+        rows = (
+            [*map(_cells(crimp, wording).get, CRIMP_COLUMNS), *map(crimp.verdict.context.get, names)]
+            for crimp in crimps_of(connection, report.subgroups)
+        )
+        write_csv(output, [*CRIMP_COLUMNS, *(f"context_{name}" for name in names)], rows)
 
 
 def _cells(crimp: RecordedCrimp, wording: Wording) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, func, select
 from crimpwatch_plant.record.database import write
 from crimpwatch_plant.record.stations import Station
 from crimpwatch_plant.record.tables import deliveries, roll_outs
-from crimpwatch_plant.roll_out.plan import State, new_delivery, standing
+from crimpwatch_plant.roll_out.plan import DeliveryState, new_delivery, standing
 
 
 class CatchUp:
@@ -29,12 +29,14 @@ class CatchUp:
         if not due:
             return
         changes = standing(connection)
-        cancelled = set(connection.scalars(select(deliveries.c.roll_out).filter_by(state=State.CANCELLED)))
+        cancelled = set(
+            connection.scalars(select(deliveries.c.roll_out).filter_by(state=DeliveryState.CANCELLED))
+        )
         for_all = {number for number, change in changes.items() if change.to_all} - cancelled
         for name, (journal, _) in due.items():
             of_press = deliveries.c.station == name, deliveries.c.roll_out.in_(changes)
-            lost = deliveries.c.journal != journal, deliveries.c.state != State.CANCELLED
-            again = {"state": State.WAITING, "journal": None, "answer": None, "sent_ms": None}
+            lost = deliveries.c.journal != journal, deliveries.c.state != DeliveryState.CANCELLED
+            again = {"state": DeliveryState.WAITING, "journal": None, "answer": None, "sent_ms": None}
             connection.execute(deliveries.update().where(*of_press, *lost).values(again))
             known = set(connection.scalars(select(deliveries.c.roll_out).where(*of_press)))
             write(connection, deliveries, [new_delivery(number, name) for number in for_all - known])

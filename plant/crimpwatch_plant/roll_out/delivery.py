@@ -4,18 +4,17 @@ A press gets its roll-outs one at a time and in order. Each command is safe to r
 unanswered is simply sent again.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import msgspec
-from sqlalchemy import Connection, Text, cast, select
+from sqlalchemy import Connection, select
 
 from crimpwatch_plant.record.database import Database
 from crimpwatch_plant.record.events import read_events
-from crimpwatch_plant.record.messages import Event
+from crimpwatch_plant.record.messages import Event, decode
 from crimpwatch_plant.record.stations import Station
 from crimpwatch_plant.record.tables import deliveries, events, roll_outs
-from crimpwatch_plant.roll_out.plan import State
+from crimpwatch_plant.roll_out.plan import DeliveryState
 
 RETRY_MS = 15_000
 """Times the attempts so far. A Raspberry Pi checks and stores a model in a few seconds."""
@@ -24,10 +23,6 @@ BYTES_AT_ONCE = 8 * 2**20
 
 OF_LOGIN = ("sign_in_needed", "wrong_pin", "user_locked", "engineer_needed")
 """The codes with which a press refuses the sender, and says nothing of what was sent."""
-
-_COMMAND_ID = roll_outs.c.token + "-" + cast(deliveries.c.attempt, Text) + "-" + deliveries.c.station
-"""Of a delivery's latest attempt. A station refuses an id that it has seen."""
-_WITH_ROLL_OUT = deliveries.join(roll_outs, roll_outs.c.number == deliveries.c.roll_out)
 
 
 def due_deliveries(
@@ -44,43 +39,40 @@ def due_deliveries(
         awaited = delivery.sent_ms and 0 <= now_ms - delivery.sent_ms < RETRY_MS * delivery.attempt
         if awaited or not (station.status and station.takes_commands) or sent_bytes > BYTES_AT_ONCE:
             continue
-        _update(
-            connection, delivery, attempt=delivery.attempt + 1, sent_ms=now_ms, journal=station.status.journal
-        )
-        query = select(_COMMAND_ID, roll_outs.c.command).select_from(_WITH_ROLL_OUT).where(*_key(delivery))
-        command_id, command = connection.execute(query).one()
+        attempt = delivery.attempt + 1
+        _update(connection, delivery, attempt=attempt, sent_ms=now_ms, journal=station.status.journal)
+        command = connection.execute(
+            select(roll_outs.c.command).filter_by(number=delivery.roll_out)
+        ).scalar_one()
         sent_bytes += len(command)
-        yield delivery.station, msgspec.json.decode(command) | {"id": command_id}
+        yield station.name, decode(command, dict) | {"id": _command_id(delivery, attempt)}
 
 
 def retry_at_once(connection: Connection) -> None:
     """For a new connection to the broker, which may have the login that was lacking."""
-    turned_away = deliveries.c.state == State.WAITING, deliveries.c.answer.is_not(None)
+    turned_away = deliveries.c.state == DeliveryState.WAITING, deliveries.c.answer.is_not(None)
     connection.execute(deliveries.update().where(*turned_away).values(sent_ms=None))
 
 
-def note_unsent(database: Database, command_id: str, cause: str, state: State) -> None:
+def note_unsent(database: Database, command_id: str, cause: str, state: DeliveryState) -> None:
     """For a command that the broker would not carry. One that is no delivery's changes nothing."""
     with database.writing() as connection:
         for delivery in _waiting(connection):
-            if delivery.command_id == command_id:
+            if _command_id(delivery, delivery.attempt) == command_id:
                 _update(connection, delivery, state=state, answer=cause)
 
 
 def _take_answers(connection: Connection) -> None:
-    sent = {(d.station, d.command_id): d for d in _waiting(connection) if d.journal}
+    sent = {(d.station, _command_id(d, d.attempt)): d for d in _waiting(connection) if d.journal}
     if not sent:
         return
-    answered = set()
     for station, event in read_events(connection, events.c.command.in_([name for _, name in sent])):
-        key = station, event.get("id")
-        if key not in sent or key in answered:
-            continue
-        state = State.WAITING
-        if not _may_pass_later(event):
-            answered.add(key)
-            state = State.REFUSED if event.refused else State.DONE
-        _update(connection, sent[key], state=state, answer=(event.get("text", str) or "").replace("\x00", ""))
+        key, answer = (station, event.get("id")), (event.get("text", str) or "").replace("\x00", "")
+        if key in sent and _may_pass_later(event):
+            _update(connection, sent[key], answer=answer)
+        elif key in sent:  # The first final answer stands: the broker may have repeated the command.
+            state = DeliveryState.REFUSED if event.refused else DeliveryState.DONE
+            _update(connection, sent.pop(key), state=state, answer=answer)
 
 
 def _may_pass_later(answer: Event) -> bool:
@@ -89,14 +81,18 @@ def _may_pass_later(answer: Event) -> bool:
     return code in OF_LOGIN or (answer.kind == "command_refused" and code is None)
 
 
-def _waiting(connection: Connection) -> list[Any]:
-    query = select(deliveries, _COMMAND_ID.label("command_id")).select_from(_WITH_ROLL_OUT)
-    return list(connection.execute(query.where(deliveries.c.state == State.WAITING).order_by("roll_out")))
+def _waiting(connection: Connection) -> Sequence[Any]:
+    query = select(deliveries, roll_outs.c.token).join(roll_outs, roll_outs.c.number == deliveries.c.roll_out)
+    return connection.execute(
+        query.where(deliveries.c.state == DeliveryState.WAITING).order_by("roll_out")
+    ).all()
 
 
-def _key(delivery: Any) -> tuple[Any, Any]:
-    return deliveries.c.roll_out == delivery.roll_out, deliveries.c.station == delivery.station
+def _command_id(delivery: Any, attempt: int) -> str:
+    """Each attempt has its own, since a press refuses an id that it has seen."""
+    return f"{delivery.token}-{attempt}-{delivery.station}"
 
 
 def _update(connection: Connection, delivery: Any, **values: Any) -> None:
-    connection.execute(deliveries.update().where(*_key(delivery)).values(values))
+    own = deliveries.update().filter_by(roll_out=delivery.roll_out, station=delivery.station)
+    connection.execute(own.values(values))

@@ -20,7 +20,7 @@ from crimpwatch_plant.record.tables import deliveries, origins, roll_outs
 from crimpwatch_shared.errors import InputError
 
 
-class State(StrEnum):
+class DeliveryState(StrEnum):
     """Of one press's delivery."""
 
     WAITING = "waiting"
@@ -135,7 +135,7 @@ def cancel(database: Database) -> int:
 
 
 def new_delivery(number: int, station: str) -> dict[str, Any]:
-    return {"roll_out": number, "station": station, "state": State.WAITING, "attempt": 0}
+    return {"roll_out": number, "station": station, "state": DeliveryState.WAITING, "attempt": 0}
 
 
 def _scope(change: Change) -> dict[str, Any]:
@@ -158,7 +158,7 @@ def _take_back(connection: Connection, numbers: Sequence[int], change: Change) -
     reached = select(deliveries.c.station).where(
         deliveries.c.roll_out.in_(numbers),
         deliveries.c.attempt > 0,
-        deliveries.c.state.in_([State.DONE, State.CANCELLED]),
+        deliveries.c.state.in_([DeliveryState.DONE, DeliveryState.CANCELLED]),
     )
     command = {"action": "unload" if change.what == "shadow" else "rollback", "model": change.model}
     presses = connection.scalars(reached.distinct()).all()
@@ -167,8 +167,8 @@ def _take_back(connection: Connection, numbers: Sequence[int], change: Change) -
 
 
 def _cancel(connection: Connection, *conditions: Any) -> int:
-    waiting = deliveries.update().where(deliveries.c.state == State.WAITING, *conditions)
-    return connection.execute(waiting.values(state=State.CANCELLED)).rowcount
+    waiting = deliveries.update().where(deliveries.c.state == DeliveryState.WAITING, *conditions)
+    return connection.execute(waiting.values(state=DeliveryState.CANCELLED)).rowcount
 
 
 def _begin(

@@ -12,7 +12,7 @@ from crimpwatch_plant.record.messages import decode
 from crimpwatch_plant.record.stations import Station, is_recording, read_stations
 from crimpwatch_plant.record.store import now_ms
 from crimpwatch_plant.record.tables import deliveries, roll_outs
-from crimpwatch_plant.roll_out.plan import Change, State
+from crimpwatch_plant.roll_out.plan import Change, DeliveryState
 
 LOOK_S = 0.25
 """Between two looks for answers."""
@@ -23,7 +23,7 @@ Awaited = Literal["press", "upgrade", "commands", "answer", "retry"]
 @dataclass(frozen=True)
 class Answer:
     station: str
-    state: State
+    state: DeliveryState
     text: str
     """The press's own answer, if it has given one."""
     awaits: Awaited | None
@@ -39,7 +39,9 @@ class Progress:
     @property
     def went_well(self) -> bool:
         """Each press that runs has taken it."""
-        return not any(a.state is State.REFUSED or a.awaits not in (None, "press") for a in self.answers)
+        return not any(
+            a.state is DeliveryState.REFUSED or a.awaits not in (None, "press") for a in self.answers
+        )
 
 
 def await_answers(database: Database, number: int | None, seconds: float) -> tuple[list[Progress], bool]:
@@ -61,7 +63,7 @@ def progress(
     """Of that roll-out; or else of the latest and of all that still wait, newest first."""
     latest = select(func.max(roll_outs.c.number)).scalar_subquery()
     shown = [name for name, station in stations.items() if not station.retired]
-    waits = deliveries.c.state == State.WAITING, deliveries.c.station.in_(shown)
+    waits = deliveries.c.state == DeliveryState.WAITING, deliveries.c.station.in_(shown)
     waiting = select(deliveries.c.roll_out).where(*waits)
     turned_away = select(*deliveries.c["station", "answer"]).where(*waits, deliveries.c.answer != "")
     obstacles = {row.station: row.answer for row in connection.execute(turned_away)}
@@ -83,11 +85,11 @@ def progress(
 
 def _answer(delivery: Any, station: Station, obstacle: str | None) -> Answer:
     """`obstacle` is why the press's next delivery was turned away. It holds up those behind it too."""
-    if delivery.state != State.WAITING:
-        return Answer(station.name, State(delivery.state), delivery.answer or "", None)
+    if delivery.state != DeliveryState.WAITING:
+        return Answer(station.name, DeliveryState(delivery.state), delivery.answer or "", None)
     awaits: Awaited = "retry" if obstacle else "answer"
     if not (station.is_running and station.status):
         awaits = "press"
     elif not station.takes_commands:
         awaits = "upgrade" if station.status.commands is None else "commands"
-    return Answer(station.name, State.WAITING, obstacle or "", awaits)
+    return Answer(station.name, DeliveryState.WAITING, obstacle or "", awaits)
