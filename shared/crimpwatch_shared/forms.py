@@ -9,12 +9,21 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from msgspec import Struct
 
 from crimpwatch_shared import features
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.median import median
 from crimpwatch_shared.stroke import Stroke
-from crimpwatch_shared.trace import CURVE_POINTS, Trace, align, condition, conditioned, faults
+from crimpwatch_shared.trace import (
+    CURVE_POINTS,
+    WIDTHS_AFTER,
+    WIDTHS_BEFORE,
+    Trace,
+    aligned,
+    condition,
+    conditioned,
+)
 from crimpwatch_shared.verdict import Reason
 
 USUAL_SCATTER = 0.012
@@ -43,6 +52,7 @@ _COMPACTION, _AROUND_PEAK = (1 + _ZONE_WORKS.index(f"work_{zone}") for zone in (
 _SHAPE, _FLANK = 1 + len(_ZONE_WORKS), 2 + len(_ZONE_WORKS)
 PER_FORCE = np.array([1, *_WORK_WEIGHTS.sum(axis=1), 1, _WORK_WEIGHTS[_COMPACTION - 1].sum()])
 """What each of a curve's checks gains from one more unit of force."""
+_SIGNAL = {"curve_points": CURVE_POINTS, "widths_before": WIDTHS_BEFORE, "widths_after": WIDTHS_AFTER}
 _NOT_FINITE = Reason("non_finite", "a value is missing or is not a number; check the file")
 
 
@@ -52,10 +62,16 @@ class Prepared(Protocol):
     @property
     def duration(self) -> float: ...
 
-    def vector(self, usual_duration: float) -> np.ndarray: ...
-
 
 class Form(Protocol):
+    @property
+    def kind(self) -> str:
+        """`curves` or `table`."""
+
+    @property
+    def signal(self) -> dict[str, float] | None:
+        """How strokes become vectors, which a model stores so that it is never given others."""
+
     @property
     def checks(self) -> tuple[str, ...]:
         """The names of what the reference checks."""
@@ -72,8 +88,17 @@ class Form(Protocol):
     def length(self) -> int:
         """Of a crimp's vector."""
 
+    def require_strokes(self, name: str) -> None:
+        """Refuse the model or the file of this name, unless it is of what a press makes."""
+
+    def take(self, crimps: np.ndarray, columns: Sequence[str] | None, source: str) -> np.ndarray:
+        """Recorded crimps with these `columns`, as a model of this form needs them."""
+
     def recorded(self, crimp: Any) -> np.ndarray:
         """A crimp's numbers as they came."""
+
+    def height(self, crimp: Any) -> float:
+        """A recorded crimp's force, roughly; 0 where that cannot be told."""
 
     def in_bulk(self, crimps: Iterable[Any]) -> Iterable[Any]:
         """The same crimps, with the work of `prepare` done for many at once."""
@@ -81,11 +106,14 @@ class Form(Protocol):
     def prepare(self, crimp: Stroke | np.ndarray) -> Prepared | Reason:
         """The crimp, ready to compare; or why it cannot be judged."""
 
+    def vectors(self, crimps: Sequence[Any], usual_duration: float) -> np.ndarray:
+        """[crimps, length]: prepared crimps, on the time scale of those of the usual duration."""
+
     def values(self, level: np.ndarray) -> np.ndarray:
         """The checks of a reference's level."""
 
-    def residuals(self, vector: np.ndarray, level: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """How far each check lies from the level, whose checks are `values`."""
+    def residuals(self, vectors: np.ndarray, level: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """[crimps, checks]: how far each lies from the level, whose checks are `values`."""
 
     def prior(self, vectors: np.ndarray) -> np.ndarray:
         """The usual spread of each check, for crimps of this size."""
@@ -93,26 +121,10 @@ class Form(Protocol):
     def teach_deviations(self, vectors: np.ndarray) -> np.ndarray:
         """[crimps, any]: how far each teach crimp is from their median, where good ones stay under 1."""
 
-    def peak_and_work(self, values: np.ndarray) -> tuple[float, float] | None:
-        """From a crimp's checks, if they tell."""
+    def peak_and_work(self, values: np.ndarray) -> np.ndarray | None:
+        """From the checks of one crimp or of many, if they tell."""
 
     def curve(self, vector: np.ndarray) -> np.ndarray | None: ...
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class TimedTrace:
-    trace: Trace
-    rate_hz: float
-    """1 for a row of a file, whose time is counted in samples."""
-
-    @property
-    def duration(self) -> float:
-        return self.trace.width / self.rate_hz
-
-    def vector(self, usual_duration: float) -> np.ndarray:
-        """The curve, on the time scale of strokes of the usual duration."""
-        same_speed = is_same_speed(self.duration, usual_duration)
-        return align(self.trace, usual_duration * self.rate_hz if same_speed else self.trace.width)
 
 
 def is_same_speed(duration: float, usual: float) -> bool:
@@ -122,14 +134,28 @@ def is_same_speed(duration: float, usual: float) -> bool:
 class Curves:
     """A curve is checked on its peak, the work in each zone, its shape, and its flank given its peak."""
 
+    kind = "curves"
+    signal = _SIGNAL
     checks = ("peak", *_ZONE_WORKS, "shape", "flank")
     falls_with_strands = (_FLANK,)
     widest_teach_deviation = 1.6
     length = CURVE_POINTS
-    _WEIGHTS = np.vstack([np.zeros(CURVE_POINTS), _WORK_WEIGHTS, np.zeros((2, CURVE_POINTS))])
+    _WEIGHTS = np.vstack([np.zeros(CURVE_POINTS), _WORK_WEIGHTS, np.zeros((2, CURVE_POINTS))]).T
+    _PEAK_AND_WORK = np.array([(name == "peak", name in _ZONE_WORKS) for name in checks], float)
+
+    def require_strokes(self, name: str) -> None:
+        pass
+
+    def take(self, crimps: np.ndarray, columns: Sequence[str] | None, source: str) -> np.ndarray:
+        if columns is not None:
+            raise InputError(f"{source}: the model judges curves. Leave out --table.")
+        return crimps
 
     def recorded(self, crimp: Stroke) -> np.ndarray:
         return crimp.samples
+
+    def height(self, crimp: Stroke) -> float:
+        return float(np.nan_to_num(np.ptp(crimp.samples))) if len(crimp.samples) else 0.0
 
     def in_bulk(self, crimps: Iterable[Stroke]) -> Iterable[Stroke]:
         return conditioned(crimps)
@@ -137,28 +163,32 @@ class Curves:
     def prepare(self, crimp: Stroke | np.ndarray) -> Prepared | Reason:
         if not isinstance(crimp, Stroke):
             raise _other_form("strokes")
-        trace = condition(crimp)
-        if isinstance(trace, Reason):
-            return trace
-        has_force = trace.force.item(trace.force.argmax()) > _TINY
-        return TimedTrace(trace, crimp.rate_hz or 1.0) if has_force else faults.FLAT
+        return condition(crimp)
+
+    def vectors(self, crimps: Sequence[Trace], usual_duration: float) -> np.ndarray:
+        widths = [
+            trace.width
+            * (usual_duration / trace.duration if is_same_speed(trace.duration, usual_duration) else 1)
+            for trace in crimps
+        ]
+        return aligned(crimps, widths)
 
     def values(self, level: np.ndarray) -> np.ndarray:
-        values = self._WEIGHTS.dot(level)
+        values = level.dot(self._WEIGHTS)
         values[0], values[_FLANK] = level.item(level.argmax()), values.item(_COMPACTION)
         values[_SHAPE] = math.sqrt(level.dot(level) / CURVE_POINTS)
         return values
 
-    def residuals(self, vector: np.ndarray, level: np.ndarray, values: np.ndarray) -> np.ndarray:
-        found = self._WEIGHTS.dot(vector)
-        found[0] = vector.item(vector.argmax())
+    def residuals(self, vectors: np.ndarray, level: np.ndarray, values: np.ndarray) -> np.ndarray:
+        found = vectors.dot(self._WEIGHTS)
+        found[:, 0] = np.maximum.reduce(vectors, 1)
         found -= values
         # The root mean square of what is left when the level is scaled to fit the curve.
-        along = float(vector.dot(level)) / CURVE_POINTS / values.item(_SHAPE)
-        found[_SHAPE] = math.sqrt(max(0.0, float(vector.dot(vector)) / CURVE_POINTS - along * along))
+        along = vectors.dot(level) / (values.item(_SHAPE) * math.sqrt(CURVE_POINTS))
+        found[:, _SHAPE] = np.sqrt(np.abs(np.vecdot(vectors, vectors) - along * along) / CURVE_POINTS)
         # Good crimps scatter as a whole, while missing strands lower the flank and hardly the peak.
-        gain = found.item(_AROUND_PEAK) / values.item(_AROUND_PEAK)
-        found[_FLANK] = found.item(_COMPACTION) - gain * values.item(_COMPACTION)
+        flank_per_peak = values.item(_COMPACTION) / values.item(_AROUND_PEAK)
+        found[:, _FLANK] = found[:, _COMPACTION] - flank_per_peak * found[:, _AROUND_PEAK]
         return found
 
     def prior(self, vectors: np.ndarray) -> np.ndarray:
@@ -181,21 +211,16 @@ class Curves:
             [np.abs(peaks / median(peaks) - 1) / _TEACH_FORCE, np.array(misshapes) / _TEACH_SHAPE]
         )
 
-    def peak_and_work(self, values: np.ndarray) -> tuple[float, float] | None:
-        peak, *works = values[:_SHAPE].tolist()
-        return peak, sum(works)
+    def peak_and_work(self, values: np.ndarray) -> np.ndarray | None:
+        return values.dot(self._PEAK_AND_WORK)
 
     def curve(self, vector: np.ndarray) -> np.ndarray | None:
         return vector
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Row:
+class Row(Struct, frozen=True, eq=False):
     values: np.ndarray
     duration: float = 0.0
-
-    def vector(self, usual_duration: float) -> np.ndarray:
-        return self.values
 
 
 @dataclass(frozen=True)
@@ -203,15 +228,30 @@ class Table:
     """A row is checked on each of its columns. It does not say which are forces, so it has no tolerances."""
 
     checks: tuple[str, ...]
-    falls_with_strands: tuple[int, ...] = ()
-    widest_teach_deviation: float = math.inf  # A column may scatter widely by nature.
+    kind = "table"
+    signal = None
+    falls_with_strands = ()
+    widest_teach_deviation = math.inf  # A column may scatter widely by nature.
 
     @property
     def length(self) -> int:
         return len(self.checks)
 
+    def require_strokes(self, name: str) -> None:
+        raise InputError(f"{name}: it is of a table, and a press makes strokes. Use one of curves.")
+
+    def take(self, crimps: np.ndarray, columns: Sequence[str] | None, source: str) -> np.ndarray:
+        if columns is None:
+            raise InputError(f"{source}: the model judges tables. Give it one with its columns.")
+        if missing := [name for name in self.checks if name not in columns]:
+            raise InputError(f'{source}: the model needs a column "{missing[0]}". Add it, or train again.')
+        return crimps[:, [columns.index(name) for name in self.checks]]
+
     def recorded(self, crimp: np.ndarray) -> np.ndarray:
         return crimp
+
+    def height(self, crimp: np.ndarray) -> float:
+        return 0.0
 
     def in_bulk(self, crimps: Iterable[np.ndarray]) -> Iterable[np.ndarray]:
         return crimps
@@ -222,11 +262,14 @@ class Table:
         row = np.asarray(crimp, dtype=np.float64)
         return Row(row) if (np.abs(row) <= np.finfo(np.float32).max).all() else _NOT_FINITE
 
+    def vectors(self, crimps: Sequence[Row], usual_duration: float) -> np.ndarray:
+        return np.array([row.values for row in crimps])
+
     def values(self, level: np.ndarray) -> np.ndarray:
         return level
 
-    def residuals(self, vector: np.ndarray, level: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return vector - level
+    def residuals(self, vectors: np.ndarray, level: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return vectors - level
 
     def prior(self, vectors: np.ndarray) -> np.ndarray:
         usual = np.maximum(USUAL_SCATTER * np.abs(vectors.mean(axis=0)), _TINY)
@@ -235,7 +278,7 @@ class Table:
     def teach_deviations(self, vectors: np.ndarray) -> np.ndarray:
         return np.abs(vectors - median(vectors)) / (_TEACH_COLUMN_SCATTERS * self.prior(vectors))
 
-    def peak_and_work(self, values: np.ndarray) -> tuple[float, float] | None:
+    def peak_and_work(self, values: np.ndarray) -> np.ndarray | None:
         return None
 
     def curve(self, vector: np.ndarray) -> np.ndarray | None:

@@ -3,8 +3,9 @@
 import csv
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.files import replacing
@@ -23,9 +24,12 @@ class Digits(str):
     __slots__ = ()
 
 
-def sample_cells(samples: Iterable[float]) -> list[Digits]:
+_AS_THEY_ARE = frozenset((int, float, type(None), Digits))
+
+
+def sample_cells(samples: Sequence[float]) -> list[Digits]:
     """A curve's cells, to six digits, which is finer than any converter resolves."""
-    return [Digits(f"{sample:.6g}") for sample in samples]
+    return list(map(Digits, ("%.6g " * len(samples) % tuple(samples)).split()))
 
 
 def write_csv(
@@ -44,7 +48,7 @@ def write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Iterable[obje
     """Write to an open file or a download. None is an empty cell, and a bool is `true` or `false`."""
     writer = csv.writer(file)
     writer.writerow(map(text_cell, header))
-    writer.writerows(map(_cell, row) for row in rows)
+    writer.writerows([cell if type(cell) in _AS_THEY_ARE else _cell(cell) for cell in row] for row in rows)
 
 
 def check_csv_name(path: Path | None) -> None:
@@ -52,9 +56,8 @@ def check_csv_name(path: Path | None) -> None:
         raise InputError(f"{path}: the output is CSV, which spreadsheets open too. End its name in .csv.")
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, Digits):
-        return value
+@lru_cache(typed=True)
+def _cell(value: Any) -> object:
     if isinstance(value, bool):
         return str(value).lower()
     return text_cell(value) if isinstance(value, str) else value

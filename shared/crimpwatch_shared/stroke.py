@@ -1,8 +1,7 @@
 """One press cycle, as the sensor gave it."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from crimpwatch_shared.verdict import Reason
 
@@ -10,8 +9,7 @@ SIMULATED_MARK = np.float32(1.2345678e-18)
 """A sample of this value, which is nought to any sensor, says that a stream's crimps are not measured."""
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Stroke:
+class Stroke(Struct, frozen=True, eq=False):
     samples: np.ndarray
     """Unfiltered, in the sensor's unit, polarity and offset."""
     rate_hz: float | None = None

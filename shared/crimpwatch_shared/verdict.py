@@ -1,10 +1,10 @@
 """What the Judge says of a crimp."""
 
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 UNKNOWN = "unknown"
 
@@ -16,15 +16,17 @@ class Outcome(StrEnum):
     TEACH = "teach"
 
 
-@dataclass(frozen=True)
-class Reason:
+class Reason(Struct, frozen=True):
     """Why a crimp was not passed: `text` for people, the rest for programs and translations."""
 
     code: str
     text: str
     feature: str | None = None
     percent: float | None = None
-    values: dict[str, Any] = field(default_factory=dict, hash=False)
+    values: dict[str, Any] = {}
+
+    def __hash__(self) -> int:
+        return hash(self.text)
 
     @property
     def sentence(self) -> str:
@@ -32,8 +34,7 @@ class Reason:
         return f"{self.text[0].upper()}{self.text[1:]}."
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(Struct, frozen=True):
     """Something that happened to the set-up: `taught`, `teach_refused`, `shift` or `tool_wear`."""
 
     kind: str
@@ -43,8 +44,7 @@ class Notice:
     """How many of the latest strokes are suspect, this one included."""
 
 
-@dataclass(frozen=True)
-class Measures:
+class Measures(Struct, frozen=True):
     """A crimp's peak force and work, and how far each lies from the teach-in's, in percent."""
 
     peak: float
@@ -59,12 +59,11 @@ class Measures:
 
     def tolerance_used(self, tolerances: tuple[float, float]) -> float:
         """Of the peak's and the work's tolerances, the larger share that this crimp takes up."""
-        peak, work = self.percents
-        return max(abs(peak) / tolerances[0], abs(work) / tolerances[1])
+        peak, work = abs(self.peak_percent or 0) / tolerances[0], abs(self.work_percent or 0) / tolerances[1]
+        return peak if peak > work else work
 
 
-@dataclass(frozen=True, eq=False)
-class Verdict:
+class Verdict(Struct, frozen=True, eq=False):
     outcome: Outcome
     defect: str | None = None
     score: float | None = None
@@ -74,3 +73,8 @@ class Verdict:
     curve: np.ndarray | None = None
     notices: tuple[Notice, ...] = ()
     measures: Measures | None = None
+
+    @property
+    def why(self) -> str:
+        """The reasons in one line."""
+        return "; ".join([reason.text for reason in self.reasons]) if self.reasons else ""

@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 from sklearn import metrics
@@ -76,7 +77,7 @@ def test_a_crimp_is_scored_by_a_model_that_saw_nothing_of_its_run(monkeypatch, g
         for row, verdict in zip(given.rows, predict(given, model, **named), strict=True):
             index = index_of[row.tobytes()]
             mark = "seen" if index // run_length in seen_runs[model] else f"new {index}"
-            yield replace(verdict, reasons=(Reason("mark", mark),))
+            yield msgspec.structs.replace(verdict, reasons=(Reason("mark", mark),))
 
     monkeypatch.setattr(cross_validation, "train", watched_train)
     monkeypatch.setattr(folds, "predict", marked_predict)

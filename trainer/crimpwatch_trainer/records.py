@@ -4,11 +4,13 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from crimpwatch_shared import simulator
 from crimpwatch_shared.judge import JudgeSettings
-from crimpwatch_shared.messages import Origin, rounded, verdict_message
+from crimpwatch_shared.messages import Origin, verdict_message
 from crimpwatch_shared.model import Model
 from crimpwatch_shared.spreadsheet import sample_cells, write_csv
 from crimpwatch_shared.verdict import Verdict
@@ -18,75 +20,78 @@ from crimpwatch_trainer.reading import Reading
 _COLUMNS = ("seq", "setup", "verdict", "defect", "score", "reasons", "label", "file", "row")
 
 
-class Record(NamedTuple):
-    """A verdict on a recorded crimp. Its message is made only when asked for, as that takes time."""
+class Record(Struct, frozen=True):
+    """A verdict on a recorded crimp."""
 
     seq: int
-    verdict: Verdict
-    origin: Origin
-    """Its context holds the crimp's file and row."""
+    setup: int
+    job: str
     label: str
-    latency_ms: float
-
-    def message(self) -> dict[str, Any]:
-        """As the agent would publish it. The time is that of judging, so nothing should rely on it."""
-        return verdict_message(
-            self.verdict,
-            self.origin,
-            seq=self.seq,
-            time=time.time(),
-            clock_synced=False,
-            latency_ms=self.latency_ms,
-        )
+    file: str
+    row: int
+    model: str | None
+    verdict: Verdict
 
     def line(self) -> str:
         verdict = self.verdict
         score = "" if verdict.score is None else f"{verdict.score:.2f}"
-        why = ": ".join(filter(None, (verdict.defect, self._reasons())))
-        return f"{self.seq:>6}  {verdict.outcome.value:<9}  {score:>4}  {why}".rstrip()
+        why = ": ".join(filter(None, (verdict.defect, verdict.why)))
+        return f"{self.seq:>6}  {verdict.outcome:<9}  {score:>4}  {why}".rstrip()
 
-    def cells(self) -> list[object]:
-        verdict, origin = self.verdict, self.origin
-        judgement = verdict.outcome.value, verdict.defect, rounded(verdict.score, 4), self._reasons()
-        return [self.seq, origin.setup, *judgement, self.label, *origin.context.values()]
+    def cells(self) -> tuple[object, ...]:
+        verdict = self.verdict
+        score = verdict.score and round(verdict.score * 10_000) / 10_000
+        return (
+            self.seq,
+            self.setup,
+            verdict.outcome,
+            verdict.defect,
+            score,
+            verdict.why,
+            self.label,
+            self.file,
+            self.row,
+        )
 
     def notices(self) -> list[str]:
-        context = self.origin.context
-        return [f"{context['file']}, row {context['row']}: {notice.text}" for notice in self.verdict.notices]
-
-    def _reasons(self) -> str:
-        return "; ".join(reason.text for reason in self.verdict.reasons)
+        return [f"{self.file}, row {self.row}: {notice.text}" for notice in self.verdict.notices]
 
 
 def judged(
     reading: Reading, model: Model | None, settings: JudgeSettings, *, teach: bool
 ) -> Iterator[Record]:
     crimps = reading.crimps
-    journal = uuid.uuid4().hex
-    simulated = crimps.simulated or bool(model and model.simulated)
-    jobs = [""] * len(crimps) if crimps.jobs is None else crimps.jobs
-    rows = ((part.sheet.source, row) for part in reading.parts for row in part.row_numbers.tolist())
+    jobs, labels = ([""] * len(crimps) if cells is None else cells for cells in (crimps.jobs, crimps.labels))
+    files = [part.sheet.source for part in reading.parts for _ in range(len(part.row_numbers))]
+    rows = [row for part in reading.parts for row in part.row_numbers.tolist()]
+    facts = zip(
+        range(1, len(crimps) + 1), (crimps.setups + 1).tolist(), jobs, labels, files, rows, strict=True
+    )
     verdicts = judge_all(crimps, model, settings, teach=teach)
-    for index, (file, row) in enumerate(rows):
-        began = time.perf_counter()
-        judge, verdict = next(verdicts)
-        latency_ms = 1000 * (time.perf_counter() - began)
+    return (Record(*(fact + verdict)) for fact, verdict in zip(facts, verdicts, strict=True))
+
+
+def messages(records: Iterable[Record], *, simulated: bool) -> Iterator[dict[str, Any]]:
+    """As the agent would publish them. The time is that of judging, and the latency a mean."""
+    journal, began = uuid.uuid4().hex, time.perf_counter()
+    for record in records:
+        context = {"file": record.file, "row": str(record.row)}
         origin = Origin(
-            station="predict",
-            journal=journal,
-            job=jobs[index] or Origin.job,
-            setup=crimps.setups.item(index) + 1,
-            context={"file": file, "row": str(row)},
-            model=judge.guard.model,
-            simulated=simulated,
+            "predict", journal, record.job or Origin.job, record.setup, context, record.model, simulated
         )
-        yield Record(
-            index + 1, verdict, origin, "" if crimps.labels is None else crimps.labels[index], latency_ms
+        latency_ms = 1000 * (time.perf_counter() - began) / record.seq
+        yield verdict_message(
+            record.verdict,
+            origin,
+            seq=record.seq,
+            time=time.time(),
+            clock_synced=False,
+            latency_ms=latency_ms,
         )
 
 
 def write_verdicts(path: Path, records: Iterable[Record]) -> None:
-    write_csv(path, _COLUMNS, (record.cells() for record in records))
+    write_csv(path, _COLUMNS, map(Record.cells, records))
 
 
 def write_simulated(path: Path, count: int, seed: int) -> None:

@@ -4,6 +4,8 @@ import logging
 from collections import deque
 from dataclasses import replace
 
+from msgspec import structs
+
 from crimpwatch_edge.station.holds import MAX_HELD_CRIMPS, CrimpFacts, suspicion
 from crimpwatch_edge.station.judging import doubts_about
 from crimpwatch_edge.station.production import REJECTS_IN_A_ROW, Challenge, counted
@@ -131,7 +133,7 @@ class CrimpPath:
         if challenge.finished:
             station.end_challenge(challenge)
         if verdict.outcome is Outcome.OK:
-            verdict = replace(verdict, outcome=Outcome.UNDECIDED, reasons=(CHALLENGE_MISSED,))
+            verdict = structs.replace(verdict, outcome=Outcome.UNDECIDED, reasons=(CHALLENGE_MISSED,))
         return CrimpFacts(verdict, seq, challenge=challenge)
 
     def _second_opinion(self, crimp: CrimpFacts) -> Shadow | None:

@@ -1,11 +1,11 @@
 """The one Judge: the agent, `predict` and `evaluate` all give it crimps in order, for a verdict on each."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from crimpwatch_shared.budget import DEFAULT_FALSE_REJECT_RATE, checked_rate
 from crimpwatch_shared.errors import InputError
@@ -23,6 +23,8 @@ from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.verdict import UNKNOWN, Measures, Notice, Outcome, Reason, Verdict
 
 SNAPSHOT_FORMAT = 2
+# In bulk, so many crimps are judged at once: few enough for their arrays to stay in the processor's cache.
+_AT_ONCE = 256
 
 
 class GuardStatus(msgspec.Struct, frozen=True):
@@ -54,12 +56,12 @@ class Judge:
     ) -> None:
         settings = settings or JudgeSettings()
         if false_reject_rate is not None:
-            settings = msgspec.structs.replace(settings, false_reject_rate=checked_rate(false_reject_rate))
+            settings = replace(settings, false_reject_rate=checked_rate(false_reject_rate))
         self.model, self.settings = model, settings
         self.false_reject_rate = settings.false_reject_rate or (
             model.false_reject_rate if model else DEFAULT_FALSE_REJECT_RATE
         )
-        self._form = form_of(model.columns if model else columns) if model or columns else None
+        self._form = model.form if model else form_of(columns) if columns else None
         # Opened now, so that no stroke waits for it.
         self._built_in = built_in_model() if settings.built_in and not (model or columns) else None
         self._learnt = Learnt.checked(learnt)
@@ -70,7 +72,7 @@ class Judge:
         if not teach:
             if model is None or model.reference is None:
                 raise InputError("Only a model of one job has a reference of its own. Give one, or teach.")
-            self._begin_judging(Reference.from_dict(form_of(model.columns), model.reference))
+            self._begin_judging(Reference.from_dict(model.form, model.reference))
             self._unproven = True
 
     def teach(self) -> None:
@@ -84,20 +86,24 @@ class Judge:
     def __call__(self, stroke: Stroke | np.ndarray) -> Verdict:
         """The verdict on a stroke, or on a row of a table."""
         self._form = form = self._form_for(stroke)
-        crimp, watch, self._latest = form.prepare(stroke), self._watch, None
-        if isinstance(crimp, Reason):
-            if watch:
-                watch.skip()
-            return Verdict(Outcome.UNDECIDED, reasons=(crimp,))
-        if watch is None:
-            return self._teach(form, crimp)
-        if watch.reference.is_other_speed(crimp):
-            watch.skip()
-            return self._by_itself(watch, crimp)
-        watch.reference.time(crimp)
-        self._latest = crimp.vector(watch.reference.duration)
-        verdict = watch(self._latest)
-        return self._on_probation(verdict) if self._unproven else verdict
+        return self._judge(form, form.prepare(stroke))
+
+    def in_bulk(self, strokes: Iterable[Stroke | np.ndarray]) -> Iterator[Verdict]:
+        """The verdicts that one call for each stroke would give, in a fraction of the time."""
+        waiting: list[Prepared] = []
+        for stroke in strokes:
+            self._form = form = self._form or self._form_for(stroke)
+            crimp, watch = form.prepare(stroke), self._watch
+            if isinstance(crimp, Reason) or watch is None or not watch.reference.is_usual_speed(crimp):
+                yield from self._watched(waiting)
+                waiting.clear()
+                yield self._judge(form, crimp)
+                continue
+            waiting.append(crimp)
+            if len(waiting) == _AT_ONCE:
+                yield from self._watched(waiting)
+                waiting.clear()
+        yield from self._watched(waiting)
 
     def peek(self, stroke: Stroke | np.ndarray) -> Verdict:
         """The verdict on a stroke by itself, from which nothing is learnt."""
@@ -116,7 +122,7 @@ class Judge:
         if self._shadow is None or self._shadow[0] != model.hash:
             self._shadow = model.hash, self._guard_of(model, reference)
         guard = self._shadow[1]
-        verdict = watch.verdict(watch.weigh(self._latest, guard), guard)
+        verdict = watch.verdicts([watch.weigh(self._latest, guard)], guard)[0]
         if guard and watch.learnt is not None:
             guard.learn(watch.learnt, reference.level, reference.level_crimps)
         return verdict
@@ -177,7 +183,7 @@ class Judge:
 
     def band(self) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
         """The low edge, the level and the high edge of the reference's curve."""
-        return self._watch.reference.band(self._watch.limit) if self._watch and self._form is CURVES else None
+        return self._watch.reference.band(self._watch.limit) if self._watch else None
 
     def compare(self, approved: Mapping[str, Any]) -> Reason | None:
         """How this teach-in differs from the snapshot of an approved one, if it does by much."""
@@ -248,8 +254,30 @@ class Judge:
             watch.reference, {model.hash: watch.guard.as_dict(keep=True)} if model and watch.guard else {}
         )
 
+    def _judge(self, form: Form, crimp: Prepared | Reason) -> Verdict:
+        watch, self._latest = self._watch, None
+        if isinstance(crimp, Reason):
+            if watch:
+                watch.skip()
+            return Verdict(Outcome.UNDECIDED, reasons=(crimp,))
+        if watch is None:
+            return self._teach(form, crimp)
+        if watch.reference.is_other_speed(crimp):
+            watch.skip()
+            return self._by_itself(watch, crimp)
+        watch.reference.time(crimp)
+        return self._watched([crimp])[0]
+
+    def _watched(self, crimps: Sequence[Prepared]) -> list[Verdict]:
+        if not (self._watch and crimps):
+            return []
+        vectors = self._watch.reference.vectors(crimps)
+        self._latest, verdicts = vectors[-1:], self._watch(vectors)
+        return list(map(self._on_probation, verdicts)) if self._unproven else verdicts
+
     def _by_itself(self, watch: Watch, crimp: Prepared) -> Verdict:
-        verdict = watch.verdict(watch.weigh(crimp.vector(watch.reference.duration), watch.guard), watch.guard)
+        weighed = watch.weigh(watch.reference.vectors([crimp]), watch.guard)
+        (verdict,) = watch.verdicts([weighed], watch.guard)
         if verdict.outcome is Outcome.OK and watch.reference.is_other_speed(crimp):
             return Verdict(Outcome.UNDECIDED, reasons=(reasons.OTHER_SPEED,), curve=verdict.curve)
         return verdict
@@ -278,11 +306,10 @@ class Judge:
         return model.guard(reference, self.false_reject_rate, scatter or kept, is_new=scatter is None)
 
     def _teach(self, form: Form, crimp: Prepared) -> Verdict:
-        vector = crimp.vector(crimp.duration)
+        (vector,) = form.vectors([crimp], crimp.duration)
         forces = form.peak_and_work(form.values(vector))
-        verdict = Verdict(
-            Outcome.TEACH, curve=form.curve(vector), measures=forces and Measures(*forces, None, None)
-        )
+        measures = None if forces is None else Measures(forces.item(0), forces.item(1), None, None)
+        verdict = Verdict(Outcome.TEACH, curve=form.curve(vector), measures=measures)
         notices: tuple[Notice, ...] = ()
         if not self.refusal:
             self._setup.teach(form, crimp)
@@ -304,8 +331,8 @@ class Judge:
 
         Until then, a reject that is like no known defect may rather be a good crimp of another job.
         """
-        self._unproven = verdict.outcome is not Outcome.OK
-        if verdict.defect != UNKNOWN:
+        self._unproven &= verdict.outcome is not Outcome.OK
+        if not self._unproven or verdict.defect != UNKNOWN:
             return verdict
         return Verdict(Outcome.UNDECIDED, reasons=(reasons.UNTAUGHT,), curve=verdict.curve)
 

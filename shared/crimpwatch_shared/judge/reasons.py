@@ -1,12 +1,12 @@
 """What the Judge finds, in words that an operator can act on."""
 
-import numpy as np
+from functools import lru_cache
 
 from crimpwatch_shared.features import FEATURES, ZONES
-from crimpwatch_shared.judge.reference import Comparison, Reference
+from crimpwatch_shared.judge.reference import Comparison
 from crimpwatch_shared.verdict import UNKNOWN, Measures, Reason
 
-_MOST_RESIDUALS = 2
+_ZONES = tuple(ZONES)
 # Past this many times its level, a residual gives no useful percentage.
 _LARGEST_SHARE = 100
 _TITLES = {name: feature.title for name, feature in FEATURES.items()} | {
@@ -35,20 +35,22 @@ BUILT_IN_OFF = Reason("built_in_off", "the built-in model is turned off, so the 
 NO_MODEL = Reason("no_model", "no model judges these crimps, so the reference guards alone")
 
 
-def of_residuals(seen: Comparison, reference: Reference, limit: float) -> list[Reason]:
+def of_residuals(seen: Comparison, checks: tuple[str, ...], limit: float) -> list[Reason]:
     """The check that lies furthest out, and the next if it too is past `limit`."""
-    sizes = np.abs(seen.z_scores)
-    first, *others = np.argsort(-sizes)[:_MOST_RESIDUALS].tolist()
-    indices = [first, *(index for index in others if sizes[index] > limit)]
-    return [_of_residual(seen, reference, index) for index in indices]
+    sizes = list(map(abs, seen.z_scores.tolist()))
+    first = sizes.index(max(sizes))
+    found, sizes[first] = [_of_residual(seen, checks[first], first)], 0
+    if (size := max(sizes)) > limit:
+        second = sizes.index(size)
+        found.append(_of_residual(seen, checks[second], second))
+    return found
 
 
-def _of_residual(seen: Comparison, reference: Reference, index: int) -> Reason:
-    name = reference.form.checks[index]
+def _of_residual(seen: Comparison, name: str, index: int) -> Reason:
     if seen.measures and name == "shape":
         return SHAPE
     title = _TITLES[name] if seen.measures else name
-    residual, level = seen.residuals.item(index), abs(reference.values.item(index))
+    residual, level = seen.residuals.item(index), abs(seen.level.item(index))
     side = _side(residual)
     if abs(residual) >= _LARGEST_SHARE * level:
         return Reason(side, f"{title} {abs(residual):.3g} {side} reference", name)
@@ -68,6 +70,7 @@ def of_tolerances(measures: Measures, tolerances: tuple[float, float]) -> list[R
     return found
 
 
+@lru_cache(maxsize=256)
 def of_defect(defect: str) -> Reason:
     if defect == UNKNOWN:
         return Reason("nothing_known", "like no known defect; inspect the part and label it")
@@ -109,7 +112,8 @@ def of_empty_strokes(percent: float) -> Reason:
 
 def worst_zone(seen: Comparison) -> str | None:
     """Of a curve."""
-    return list(ZONES)[int(np.abs(seen.z_scores[1 : 1 + len(ZONES)]).argmax())] if seen.measures else None
+    sizes = list(map(abs, seen.z_scores.tolist()[1 : 1 + len(_ZONES)]))
+    return _ZONES[sizes.index(max(sizes))] if seen.measures else None
 
 
 def _side(residual: float) -> str:

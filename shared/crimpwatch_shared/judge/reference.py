@@ -5,11 +5,13 @@ nothing of any model, so it outlives a change of model.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
+from msgspec import Struct
 
 from crimpwatch_shared.features import ZONES
 from crimpwatch_shared.forms import PER_FORCE, Form, Prepared, is_same_speed
@@ -45,13 +47,14 @@ _KEPT_TEACH_CRIMPS = 10
 _ZONE_MIDDLES = [sum(ends) / 2 for ends in ZONES.values()]
 
 
-@dataclass(eq=False, slots=True)
-class Comparison:
+class Comparison(Struct, frozen=True, eq=False):
     """One crimp beside the reference."""
 
     vector: np.ndarray
+    level: np.ndarray
+    """The reference's checks."""
     residuals: np.ndarray
-    """How far each check is from the level."""
+    """How far the crimp's lie from those."""
     z_scores: np.ndarray
     worst_z: float
     """The largest of those without its sign; in a wide table, a few odd ones count for less."""
@@ -80,7 +83,7 @@ class Reference:
     values: np.ndarray = field(init=False)
     """The level's checks."""
     taught_values: np.ndarray = field(init=False)
-    _taught_forces: tuple[float, float] | None = field(init=False)
+    _taught_forces: np.ndarray | None = field(init=False)
     _per_spread: np.ndarray = field(init=False)
 
     def __post_init__(self) -> None:
@@ -91,10 +94,9 @@ class Reference:
     @classmethod
     def of(cls, form: Form, crimps: Sequence[Prepared], kept_spread: np.ndarray | None = None) -> Self:
         """The reference that these good crimps teach. `kept_spread` is the job's, in priors."""
-        vectors, duration = as_vectors(crimps)
+        vectors, duration = as_vectors(form, crimps)
         level, prior = vectors.mean(axis=0), form.prior(vectors)
-        values = form.values(level)
-        residuals = np.array([form.residuals(vector, level, values) for vector in vectors])
+        residuals = form.residuals(vectors, level, form.values(level))
         whole = np.sqrt(np.square(residuals).sum(axis=0) / (len(vectors) - 1))
         # One weak teach crimp must not widen every limit, so the furthest does not count.
         nearer = np.argsort(np.abs(residuals - median(residuals)), axis=0)[:-1]
@@ -115,42 +117,49 @@ class Reference:
         """Such a stroke would have to be stretched to fit, which would hide how much work it took."""
         return self.timed >= _TIMED_CRIMPS and not is_same_speed(crimp.duration, self.duration)
 
+    def is_usual_speed(self, crimp: Prepared) -> bool:
+        """False too while the usual duration is still being learnt. The rows of a table have none."""
+        is_final = self.timed >= _TIMED_CRIMPS or not crimp.duration
+        return is_final and is_same_speed(crimp.duration, self.duration)
+
+    def vectors(self, crimps: Sequence[Prepared]) -> np.ndarray:
+        return self.form.vectors(crimps, self.duration)
+
     def time(self, crimp: Prepared) -> None:
         """Learn the usual duration, where no teach-in gave it, from any stroke of about the usual force."""
         if self.timed >= _TIMED_CRIMPS or not crimp.duration:
             return
-        if abs(crimp.vector(crimp.duration).max() / self.level.max() - 1) < _USUAL_FORCE:
+        if abs(self.form.vectors([crimp], crimp.duration).max() / self.level.max() - 1) < _USUAL_FORCE:
             if not self.timed and abs(crimp.duration / self.duration - 1) < _SAME_TIMING:
                 self.timed = _STORED_DURATION_CRIMPS
             self.timed += 1
             self.duration += (crimp.duration - self.duration) / self.timed
 
-    def compare(self, vector: np.ndarray) -> Comparison:
-        residuals = self.form.residuals(vector, self.level, self.values)
+    def compare(self, vectors: np.ndarray) -> Iterator[Comparison]:
+        residuals = self.form.residuals(vectors, self.level, self.values)
         z_scores = residuals * self._per_spread
         sizes = np.abs(z_scores)
-        worst = sizes.item(sizes.argmax())
-        if odd_ones := len(sizes) // _CHECKS_AN_ODD_ONE:
+        if odd_ones := len(self.values) // _CHECKS_AN_ODD_ONE:
             steady = np.abs(self.values) > _STEADY_SPREADS * self.spread
-            alone = (sizes / np.where(steady, _STEADY_DISCOUNT, _ODD_ONE_DISCOUNT)).max()
-            worst = max(float(alone), np.sort(sizes).item(-1 - odd_ones))
-        return Comparison(vector, residuals, z_scores, worst, self.measures(self.values + residuals))
+            alone = (sizes / np.where(steady, _STEADY_DISCOUNT, _ODD_ONE_DISCOUNT)).max(axis=1)
+            worst = np.maximum(alone, np.sort(sizes)[:, -1 - odd_ones])
+        else:
+            worst = np.maximum.reduce(sizes, 1)
+        measures = self._measures(self.values + residuals)
+        return map(Comparison, vectors, repeat(self.values), residuals, z_scores, worst.tolist(), measures)
 
     def measures(self, values: np.ndarray) -> Measures | None:
-        own = self.form.peak_and_work(values)
-        if own is None or self._taught_forces is None:
-            return None
-        (peak, work), (taught_peak, taught_work) = own, self._taught_forces
-        return Measures(peak, work, 100 * (peak / taught_peak - 1), 100 * (work / taught_work - 1))
+        """Of a crimp or a level with these checks."""
+        return next(self._measures(values[None]))
 
     def follow(self, vectors: np.ndarray, tolerances: tuple[float, float]) -> None:
         """Learn from a few crimps that were clearly good, as far as the bounds allow."""
         if self.worn:
             return  # At the bound, a residual is drift that is not followed, and must not pass for spread.
-        self._refine_spread(np.array([self.form.residuals(v, self.level, self.values) for v in vectors]))
+        self._refine_spread(self.form.residuals(vectors, self.level, self.values))
         crimps = min(_TEACH_WEIGHT * len(self.teach_vectors) + self.followed, _LEVEL_CRIMPS)
         moved = self.level + (vectors.sum(axis=0) - len(vectors) * self.level) / max(crimps, len(vectors))
-        drift = self.form.residuals(moved, self.taught, self.taught_values)
+        drift = self.form.residuals(moved[None], self.taught, self.taught_values)
         bounds = _DRIFT_PRIORS * self.prior + _DRIFT_SPREADS * self.usual_spread
         self.worn = bool((np.abs(drift) > bounds).any())
         # The level lags a steady drift, so the tolerances are held against the latest crimps too.
@@ -160,8 +169,10 @@ class Reference:
             self.level = moved
         self._refresh()
 
-    def band(self, limit: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def band(self, limit: float) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
         """A curve's level, between curves that lie `limit` spreads below and above it in each zone."""
+        if self.form.curve(self.level) is None:
+            return None
         forces = (limit / self._per_spread / PER_FORCE)[1 : 1 + len(ZONES)]
         reach = np.interp(np.arange(CURVE_POINTS), _ZONE_MIDDLES, forces)
         return self.level - reach, self.level, self.level + reach
@@ -185,6 +196,16 @@ class Reference:
                 values[name] = np.append(values[name], added)
         return cls(form, **values)
 
+    def _measures(self, values: np.ndarray) -> Iterator[Measures | None]:
+        forces = self.form.peak_and_work(values)
+        if forces is None or self._taught_forces is None:
+            return repeat(None)
+        taught_peak, taught_work = self._taught_forces.tolist()
+        return (
+            Measures(peak, work, 100 * (peak / taught_peak - 1), 100 * (work / taught_work - 1))
+            for peak, work in forces.tolist()
+        )
+
     def _refresh(self) -> None:
         self.values = self.form.values(self.level)
         # Student's t distribution widens the limits while the spread rests on few crimps.
@@ -201,7 +222,7 @@ class Reference:
             self.usual_spread = np.maximum(self.spread, self.usual_spread)
 
 
-def as_vectors(crimps: Sequence[Prepared]) -> tuple[np.ndarray, float]:
+def as_vectors(form: Form, crimps: Sequence[Prepared]) -> tuple[np.ndarray, float]:
     """The crimps on one time scale, and the mean duration that sets it."""
     duration = sum(crimp.duration for crimp in crimps) / len(crimps)
-    return np.array([crimp.vector(duration) for crimp in crimps]), duration
+    return form.vectors(crimps, duration), duration

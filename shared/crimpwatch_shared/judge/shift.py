@@ -39,11 +39,14 @@ class ShiftWatch:
 
     def add(self, leanings: Sequence[float], *, passed: bool) -> int | None:
         """Take one crimp's leaning toward each defect. Returns the defect's index, if it raises a shift."""
-        worst = max(leanings, default=0)
+        worst = max(leanings) if leanings else 0
         if worst <= SLACK and self._calm:
             return None
         raised = None
-        for index, (evidence, leaning) in enumerate(zip(self.evidence, leanings, strict=True)):
+        for index, evidence in enumerate(self.evidence):
+            leaning = leanings[index]
+            if leaning <= SLACK and not evidence.total:
+                continue
             if passed or leaning == worst:  # A gross defect leans toward others too, but counts as its own.
                 total = evidence.total + min(leaning, 1) - SLACK
                 evidence.total = min(total, _SHIFT if leaning > 0 else _RECOVERING)
@@ -65,7 +68,7 @@ class ShiftWatch:
 
     def _take_stock(self) -> None:
         totals = [evidence.total for evidence in self.evidence]
-        highest = max(totals, default=0)
+        highest = max(totals) if totals else 0
         self._calm = not highest
         self.paused = highest >= _PAUSE
         """Whether the latest crimps may be a run of defects, from which nothing should be learnt."""

@@ -23,13 +23,15 @@ _EMPTY_FORCE = 0.5
 
 def disagreement(form: Form, crimps: Sequence[Prepared], tolerances: tuple[float, float]) -> Reason | None:
     """Why these crimps may not teach, if one of them may be bad."""
-    vectors, usual = as_vectors(crimps)[0], float(median(np.array([crimp.duration for crimp in crimps])))
+    vectors, usual = (
+        as_vectors(form, crimps)[0],
+        float(median(np.array([crimp.duration for crimp in crimps]))),
+    )
     deviations = form.teach_deviations(vectors)
     reach = np.clip(_ODD_FACTOR * median(deviations), 1, form.widest_teach_deviation)
     odd = (deviations > reach).mean(axis=1) >= _ODD_SHARE
     odd |= [not is_same_speed(crimp.duration, usual) for crimp in crimps]
-    if form.peak_and_work(form.values(vectors[0])):
-        forces = np.array([form.peak_and_work(form.values(vector)) for vector in vectors])
+    if (forces := form.peak_and_work(np.array([form.values(vector) for vector in vectors]))) is not None:
         odd |= (100 * np.abs(forces / median(forces) - 1) > tolerances).any(axis=1)
         if not odd.any() and (scatter := forces[:, 0].std(ddof=1) / forces[:, 0].mean()) > _WIDEST_SCATTER:
             return reasons.of_wide_scatter(100 * scatter)
@@ -38,7 +40,7 @@ def disagreement(form: Form, crimps: Sequence[Prepared], tolerances: tuple[float
 
 def difference(now: Reference, approved: Reference) -> Reason | None:
     """How a teach-in differs from an approved one of the same job, if it does by much."""
-    residuals = now.form.residuals(now.taught, approved.taught, approved.taught_values)
+    residuals = now.form.residuals(now.taught[None], approved.taught, approved.taught_values)[0]
     # The spread of a mean of five is under half that of one crimp.
     excess = np.abs(residuals) / (np.maximum(approved.prior, approved.spread / 2) * _OTHER_TEACH_IN_SPREADS)
     index = int(excess.argmax())

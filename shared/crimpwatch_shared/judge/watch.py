@@ -1,8 +1,8 @@
 """Judging in a set-up that has its reference: the limits, the tolerances, shifts, and what is learnt."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -16,22 +16,25 @@ from crimpwatch_shared.judge.sensitivity import RUN_LEANING, Sensitivity
 from crimpwatch_shared.judge.shift import Evidence, ShiftWatch
 from crimpwatch_shared.model.guard import Guard, Opinion
 from crimpwatch_shared.trace import faults
-from crimpwatch_shared.verdict import UNKNOWN, Notice, Outcome, Reason, Verdict
+from crimpwatch_shared.verdict import UNKNOWN, Notice, Outcome, Verdict
 
 # Crimps are learnt a few at a time. That is cheaper, and a run can still be dropped when it shows itself.
 _MOST_UNLEARNT = 8
+# So many crimps are measured at once. What was measured past one that causes learning is measured again.
+_MEASURED_AHEAD = 32
 # With no filter for strands, leaning is measured as if the flank had a limit of its own, of so many spreads.
 _FLANK_LIMIT = 4.5
 # A reject's score must stay above the limit when a message rounds it.
 _LEAST_REJECT_SCORE = 0.5001
 
 
-@dataclass(eq=False, slots=True)
-class Weighed:
+class Weighed(msgspec.Struct, eq=False):
     seen: Comparison
     opinion: Opinion | None
     score: float
     """The worst of the tolerances, the reference and the model; a half is the limit."""
+    stop: Notice | None = None
+    """Why the crimp is rejected for the sake of those before it."""
 
 
 class Watch:
@@ -48,7 +51,7 @@ class Watch:
         """In spreads of the reference."""
         self._checks = () if self._model_sees_strands() else reference.form.falls_with_strands
         self._defects = (*(guard.defects if guard else ()), *(UNKNOWN for _ in self._checks))
-        stored = stored or {}
+        self._model_defects, stored = len(self._defects) - len(self._checks), stored or {}
         evidence = msgspec.convert(stored.get("evidence", ()), list[Evidence])
         self._shifts = ShiftWatch(
             evidence if len(evidence) == len(self._defects) else [Evidence() for _ in self._defects]
@@ -58,53 +61,31 @@ class Watch:
         self.learnt: np.ndarray | None = None
         """The crimps that the latest verdict caused to be learnt."""
 
-    def __call__(self, vector: np.ndarray) -> Verdict:
-        weighed, self.learnt = self.weigh(vector, self.guard, self._shifts.running), None
-        if math.isnan(weighed.score):
-            self.skip()
-            return self.verdict(weighed, self.guard)
-        passed = weighed.score <= LIMIT_SCORE
-        shifted = self._shifts.add(self._leanings(weighed), passed=passed)
-        if shifted is not None:
-            defect, suspects = self._defects[shifted], self._shifts.evidence[shifted].strokes
-            return self._stop(weighed, "shift", reasons.of_shift(defect, suspects), defect, suspects)
-        if self._shifts.paused:
-            del self._unlearnt[-1:]  # The crimps that began the run may still wait to be learnt.
-        elif passed and self._is_clearly_good(weighed) and self._learn(vector):
-            return self._stop(weighed, "tool_wear", reasons.DRIFT, UNKNOWN, 1)
-        return self.verdict(weighed, self.guard)
+    def __call__(self, vectors: np.ndarray) -> list[Verdict]:
+        """The verdicts on the set-up's next crimps."""
+        crimps: list[Weighed] = []
+        while len(crimps) < len(vectors):
+            for seen, measured in self._measure(vectors[len(crimps) :][:_MEASURED_AHEAD], self.guard):
+                crimps.append(self._take(seen, measured))
+                if self.learnt is not None:
+                    break
+        return self.verdicts(crimps, self.guard)
 
     def skip(self) -> None:
         """A stroke came that could not be judged."""
         self._shifts.skip()
 
-    def weigh(self, vector: np.ndarray, guard: Guard | None, tightened: int | None = None) -> Weighed:
-        seen = self.reference.compare(vector)
-        own = tightened if guard and tightened is not None and tightened < len(guard.defects) else None
-        opinion = guard.weigh(vector, own) if guard else None
-        scores = (
-            score(seen.worst_z, self.limit),
-            score(seen.measures.tolerance_used(self._tolerances), 1) if seen.measures else 0.0,
-            opinion.score if opinion else 0.0,
-        )
-        return Weighed(seen, opinion, math.nan if math.isnan(sum(scores)) else max(scores))
+    def weigh(self, vectors: np.ndarray, guard: Guard | None) -> Weighed:
+        """One crimp by itself."""
+        return self._weigh(*next(self._measure(vectors, guard)), guard, None)
 
-    def verdict(self, weighed: Weighed, guard: Guard | None) -> Verdict:
-        seen, opinion, curve = weighed.seen, weighed.opinion, self.reference.form.curve(weighed.seen.vector)
-        if weighed.score <= LIMIT_SCORE:
-            return Verdict(Outcome.OK, None, weighed.score, (), None, curve, (), seen.measures)
-        if math.isnan(weighed.score):
-            return Verdict(Outcome.UNDECIDED, reasons=(faults.NON_FINITE,))
-        found = reasons.of_residuals(seen, self.reference, self.limit)
-        if seen.measures:
-            found += reasons.of_tolerances(seen.measures, self._tolerances)
-        defect = UNKNOWN
-        if guard and opinion:
-            defect = guard.name(opinion)
-            found.append(reasons.of_defect(defect))
-        worst = max(_LEAST_REJECT_SCORE, weighed.score)
-        zone = reasons.worst_zone(seen)
-        return Verdict(Outcome.NOK, defect, worst, tuple(found), zone, curve, (), seen.measures)
+    def verdicts(self, crimps: Sequence[Weighed], guard: Guard | None) -> list[Verdict]:
+        rejects = [crimp.opinion for crimp in crimps if crimp.score > LIMIT_SCORE and crimp.opinion]
+        defects = iter(guard.name(rejects) if guard and rejects else ())
+        return [
+            self._verdict(crimp, next(defects, None) if crimp.score > LIMIT_SCORE else None)
+            for crimp in crimps
+        ]
 
     @property
     def sensitivity(self) -> Sensitivity | None:
@@ -113,8 +94,8 @@ class Watch:
         if self._sensitivity is None and level is not None:
             self._sensitivity = Sensitivity.of(
                 level,
-                rejects=lambda curve: self.weigh(curve, self.guard).score > LIMIT_SCORE,
-                leans=lambda curve: max(self._leanings(self.weigh(curve, self.guard))) > RUN_LEANING,
+                rejects=lambda curve: self.weigh(curve[None], self.guard).score > LIMIT_SCORE,
+                leans=lambda curve: max(self._leanings(self.weigh(curve[None], self.guard))) > RUN_LEANING,
             )
         return self._sensitivity
 
@@ -124,16 +105,71 @@ class Watch:
             "batch": [vector.tolist() for vector in self._unlearnt],
         }
 
+    def _weigh(self, seen: Comparison, measured: Any, guard: Guard | None, tightened: int | None) -> Weighed:
+        opinion = guard.weigh(measured, tightened) if guard else None
+        by_reference = score(seen.worst_z, self.limit)
+        by_tolerances = score(seen.measures.tolerance_used(self._tolerances), 1) if seen.measures else 0.0
+        by_model = opinion.score if opinion else 0.0
+        is_finite = not math.isnan(by_reference + by_tolerances + by_model)
+        return Weighed(seen, opinion, max(by_reference, by_tolerances, by_model) if is_finite else math.nan)
+
+    def _measure(self, vectors: np.ndarray, guard: Guard | None) -> Iterator[tuple[Comparison, Any]]:
+        measured = guard.measure(vectors) if guard else repeat(None)
+        return zip(self.reference.compare(vectors), measured, strict=False)
+
+    def _take(self, seen: Comparison, measured: Any) -> Weighed:
+        """Weigh the next crimp, add it to the evidence of shifts, and learn from it if it is clearly good."""
+        running, self.learnt = self._shifts.running, None
+        tightened = None if running is None or running >= self._model_defects else running
+        crimp = self._weigh(seen, measured, self.guard, tightened)
+        if math.isnan(crimp.score):
+            self.skip()
+            return crimp
+        passed = crimp.score <= LIMIT_SCORE
+        shifted = self._shifts.add(self._leanings(crimp), passed=passed)
+        if shifted is not None:
+            suspects = self._shifts.evidence[shifted].strokes
+            reason = reasons.of_shift(self._defects[shifted], suspects)
+            crimp.stop = Notice("shift", reason.sentence, reason, suspects)
+        elif self._shifts.paused:
+            del self._unlearnt[-1:]  # The crimps that began the run may still wait to be learnt.
+        elif passed and self._is_clearly_good(crimp) and self._learn(seen.vector):
+            crimp.stop = Notice("tool_wear", reasons.DRIFT.sentence, reasons.DRIFT, 1)
+        return crimp
+
+    def _verdict(self, crimp: Weighed, defect: str | None) -> Verdict:
+        """`defect` is the model's name for a reject."""
+        seen, stop, curve = crimp.seen, crimp.stop, self.reference.form.curve(crimp.seen.vector)
+        if stop and stop.reason:
+            defect, zone = stop.reason.values.get("defect", UNKNOWN), reasons.worst_zone(seen)
+            return Verdict(
+                Outcome.NOK, defect, _LEAST_REJECT_SCORE, (stop.reason,), zone, curve, (stop,), seen.measures
+            )
+        if crimp.score <= LIMIT_SCORE:
+            return Verdict(Outcome.OK, None, crimp.score, (), None, curve, (), seen.measures)
+        if math.isnan(crimp.score):
+            return Verdict(Outcome.UNDECIDED, reasons=(faults.NON_FINITE,))
+        found = reasons.of_residuals(seen, self.reference.form.checks, self.limit)
+        if seen.measures:
+            found += reasons.of_tolerances(seen.measures, self._tolerances)
+        if defect:
+            found.append(reasons.of_defect(defect))
+        worst, zone = max(_LEAST_REJECT_SCORE, crimp.score), reasons.worst_zone(seen)
+        return Verdict(Outcome.NOK, defect or UNKNOWN, worst, tuple(found), zone, curve, (), seen.measures)
+
     def _model_sees_strands(self) -> bool:
         """Whether a dip in the flank is like any defect that the model watches."""
         guard, level = self.guard, self.reference.form.curve(self.reference.level)
         if guard is None or level is None or not guard.defects:
             return False
-        return guard.name(guard.weigh(level - STRAND_DIP * flank_dip(level), None)) != UNKNOWN
+        (measured,) = guard.measure((level - STRAND_DIP * flank_dip(level))[None])
+        return guard.name([guard.weigh(measured, None)]) != [UNKNOWN]
 
     def _leanings(self, weighed: Weighed) -> list[float]:
         """Toward each defect that the model knows, and toward missing strands if those are not among them."""
         known = weighed.opinion.leanings if weighed.opinion else []
+        if not self._checks:
+            return known
         return known + [-weighed.seen.z_scores.item(index) / _FLANK_LIMIT for index in self._checks]
 
     def _is_clearly_good(self, weighed: Weighed) -> bool:
@@ -156,19 +192,6 @@ class Watch:
         if followed.bit_length() < reference.followed.bit_length():
             self._sensitivity = None
         return reference.worn
-
-    def _stop(self, weighed: Weighed, kind: str, reason: Reason, defect: str, suspects: int) -> Verdict:
-        """The verdict on a crimp that would have passed, but for the crimps before it."""
-        notice = Notice(kind, reason.sentence, reason, suspects)
-        return replace(
-            self.verdict(weighed, self.guard),
-            outcome=Outcome.NOK,
-            defect=defect,
-            score=_LEAST_REJECT_SCORE,
-            reasons=(reason,),
-            zone=reasons.worst_zone(weighed.seen),
-            notices=(notice,),
-        )
 
 
 def learnt_at_once(reference: Reference) -> int:

@@ -6,18 +6,12 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from crimpwatch_shared import trace
-from crimpwatch_shared.forms import form_of
+from crimpwatch_shared.forms import Form, form_of
 from crimpwatch_shared.model.inputs import Inputs
 from crimpwatch_shared.model.limits import Calibration, Limits
 
 FORMAT = 2
 FORMAT_KEY = "crimpwatch.format"
-SIGNAL = {
-    "curve_points": trace.CURVE_POINTS,
-    "widths_before": trace.WIDTHS_BEFORE,
-    "widths_after": trace.WIDTHS_AFTER,
-}
 
 
 class Examples(msgspec.Struct, frozen=True):
@@ -55,6 +49,10 @@ class Common(msgspec.Struct, frozen=True, kw_only=True):
     def columns(self) -> tuple[str, ...] | None:
         return self.measured if self.signal is None else None
 
+    @property
+    def form(self) -> Form:
+        return form_of(self.columns)
+
 
 class Contents(Common, frozen=True, kw_only=True):
     inputs: Inputs
@@ -85,7 +83,7 @@ class Contents(Common, frozen=True, kw_only=True):
         return spreads_of(self.scatter, self.noise)
 
     def limits(self, rate: float) -> Limits:
-        return self.calibration.at(rate, len(self.features), len(form_of(self.columns).checks))
+        return self.calibration.at(rate, len(self.features), len(self.form.checks))
 
     def as_metadata(self) -> dict[str, str]:
         return {

@@ -5,12 +5,14 @@ measures how far a crimp has moved that way, discounting the ways in which this 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from operator import truediv
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from crimpwatch_shared.budget import CLEARLY_GOOD_Z, score
 from crimpwatch_shared.model.contents import Contents
@@ -29,6 +31,8 @@ _STEADIEST = 1.5
 # Near a filter's limit the forest has its say. At this share of the vote for defects it changes nothing.
 # Any other share moves the crimp by its difference from that, times this weight, where 1 is the limit.
 _EVEN_VOTE, _VOTE_WEIGHT = 0.85, 0.4
+# So only between these shares of the limit can the vote change a verdict.
+_VOTED = 1 - _VOTE_WEIGHT * (1 - _EVEN_VOTE), 1 + _VOTE_WEIGHT * _EVEN_VOTE
 # Good crimps lie about the root of the features' number from the level, and seldom this much further.
 _USUAL_EXCESS = 1.5
 # A reject is like a defect if it points this well along its direction (a cosine), this nearly as well as
@@ -61,7 +65,7 @@ class FilterBank:
 
     def distances(self, residuals: np.ndarray) -> np.ndarray:
         """Mahalanobis's."""
-        return np.sqrt(np.abs(np.vecdot(residuals @ self.precision, residuals)))
+        return np.sqrt(np.abs(np.vecdot(residuals.dot(self.precision), residuals)))
 
 
 def unexplained(distance: Any, best_z: Any) -> Any:
@@ -76,6 +80,17 @@ def forest_inputs(
     likeness = z_scores / np.maximum(distances, 1)[..., None]
     measures = np.concatenate((residuals, z_scores, sizes, likeness, distances[..., None]), axis=-1)
     return np.arcsinh(measures).astype(np.float32)
+
+
+class Measured(Struct, frozen=True, eq=False):
+    """One crimp, with the filters that it met."""
+
+    residuals: np.ndarray
+    z_scores: list[float]
+    distance: float
+    typical_z: np.ndarray
+    force_filter: np.ndarray
+    """For a stroke that is merely stronger or weaker as a whole, which is no defect that the model knows."""
 
 
 class Filters:
@@ -106,37 +121,45 @@ class Filters:
             self._scatter.add_teach_in(reference.teach_vectors @ self._weights.T)
         self._refresh(reference.level, reference.level_crimps)
 
-    def weigh(self, vector: np.ndarray, tightened: int | None) -> Opinion:
-        residuals = self._weights.dot(vector) - self._level
-        z_scores = residuals.dot(self._bank.filters).tolist()
-        distance = math.sqrt(abs(residuals.dot(self._bank.precision).dot(residuals)))
-        best = max([0.0, *z_scores])
-        rest = unexplained(distance, best)
-        # A crimp that is odd in other ways sets off any filter, so its z-scores count for less.
-        oddness = max(1.0, rest / self._usual_distance) ** 2
-        credible = [z / oddness for z in z_scores]
-        worst = max(map(truediv, credible, self._z_limits), default=0)
-        if tightened is not None and oddness == 1:
-            worst = max(worst, z_scores[tightened] / self._tight_limits[tightened])
-        evidence = residuals, z_scores, distance
-        if -_VOTE_WEIGHT * (1 - _EVEN_VOTE) < worst - 1 < _VOTE_WEIGHT * _EVEN_VOTE:
-            worst += _VOTE_WEIGHT * (1 - self._shares(*evidence).item(self._good) - _EVEN_VOTE)
-        worst = max(worst, rest / self._limits.distance)
-        leanings = list(map(truediv, credible, self._leaning_units))
-        return Opinion(score(worst, 1), leanings, best > CLEARLY_GOOD_Z, evidence)
+    def measure(self, vectors: np.ndarray) -> Iterable[Measured]:
+        bank, residuals = self._bank, vectors.dot(self._weights.T) - self._level
+        z_scores, distances = residuals.dot(bank.filters).tolist(), bank.distances(residuals).tolist()
+        return map(
+            Measured, residuals, z_scores, distances, repeat(bank.typical_z), repeat(self._force_filter)
+        )
 
-    def name(self, opinion: Opinion) -> str:
+    def weigh(self, measured: Measured, tightened: int | None) -> Opinion:
+        z_scores = measured.z_scores
+        best = max([0.0, *z_scores])
+        rest = unexplained(measured.distance, best)
+        if rest > self._usual_distance:
+            # A crimp that is odd in other ways sets off any filter, so its z-scores count for less.
+            oddness, tightened = (rest / self._usual_distance) ** 2, None
+            z_scores = [z / oddness for z in z_scores]
+        worst = max(map(truediv, z_scores, self._z_limits)) if z_scores else 0.0
+        if tightened is not None:
+            worst = max(worst, z_scores[tightened] / self._tight_limits[tightened])
+        if _VOTED[0] < worst < _VOTED[1]:
+            worst += _VOTE_WEIGHT * (1 - self._shares(*_columns([measured])).item(self._good) - _EVEN_VOTE)
+        worst = max(worst, rest / self._limits.distance)
+        leanings = list(map(truediv, z_scores, self._leaning_units))
+        return Opinion(score(worst, 1), leanings, best > CLEARLY_GOOD_Z, measured)
+
+    def name(self, opinions: Sequence[Opinion]) -> list[str]:
         """The defect with the most of the forest's vote, among those that the crimp is like."""
-        residuals, z_scores, distance = map(np.array, opinion.evidence)
-        contents, weighed = self._contents, self._bank.precision @ self._taught
-        # A stroke that is merely stronger or weaker as a whole is no defect that the model knows.
-        as_force = abs(residuals @ weighed) / math.sqrt(self._taught @ weighed)
-        least = max(_LEAST_LIKENESS * distance, _NEARLY_BEST * z_scores.max(initial=as_force))
-        like = (z_scores >= least) & (z_scores <= _GROSSER * contents.extents * self._bank.typical_z)
-        if not like.any():
-            return UNKNOWN
-        shares = self._shares(*opinion.evidence) * contents.finds[like].any(axis=0)
-        return contents.classes[shares.argmax()] if shares.any() else self.defects[z_scores.argmax()]
+        contents, measured = self._contents, [opinion.measured for opinion in opinions]
+        if not self.defects:
+            return [UNKNOWN] * len(opinions)
+        residuals, z_scores, distances, typical_z = _columns(measured)
+        as_force = np.abs(np.vecdot(residuals, [each.force_filter for each in measured]))
+        least = np.maximum(_LEAST_LIKENESS * distances, _NEARLY_BEST * np.maximum(z_scores.max(1), as_force))
+        like = (z_scores >= least[:, None]) & (z_scores <= _GROSSER * contents.extents * typical_z)
+        shares = self._shares(residuals, z_scores, distances, typical_z) * (like @ contents.finds)
+        voted, strongest = (
+            np.take(contents.classes, shares.argmax(1)),
+            np.take(self.defects, z_scores.argmax(1)),
+        )
+        return np.where(shares.any(1), voted, np.where(like.any(1), strongest, UNKNOWN)).tolist()
 
     def learn(self, vectors: np.ndarray, level: np.ndarray, level_crimps: float) -> None:
         self._scatter.add(vectors @ self._weights.T, self._level)
@@ -149,16 +172,16 @@ class Filters:
     def as_dict(self, *, keep: bool = False) -> dict[str, Any]:
         return self._scatter.as_dict(keep=keep)
 
-    def _shares(self, residuals: np.ndarray, z_scores: list[float], distance: float) -> np.ndarray:
-        scores = np.array(z_scores)
-        inputs = forest_inputs(
-            residuals / self._spreads, scores, scores / self._bank.typical_z, np.array(distance)
-        )
-        return self._vote(inputs[None])[0]
+    def _shares(
+        self, residuals: np.ndarray, z_scores: np.ndarray, distances: np.ndarray, typical_z: np.ndarray
+    ) -> np.ndarray:
+        return self._vote(forest_inputs(residuals / self._spreads, z_scores, z_scores / typical_z, distances))
 
     def _refresh(self, level: np.ndarray, level_crimps: float) -> None:
         self._level = self._weights @ level
         self._bank = FilterBank.of(self._directions, self._scatter, level_crimps)
+        weighed = self._bank.precision @ self._taught
+        self._force_filter = weighed / math.sqrt(self._taught @ weighed)
         typical_z, youth = self._bank.typical_z, max(0, 1 - level_crimps / _SETTLED_CRIMPS)
         wander = _WANDER_MARGIN * youth * self._wander * typical_z
         limits, usual = (each.z_scores(typical_z) + wander for each in (self._limits, self._leaning_limits))
@@ -167,3 +190,9 @@ class Filters:
         self._tight_limits: list[float] = np.where(slight, _TIGHTENED * usual, limits).tolist()
         steadiest = np.where(slight & (not youth), _STEADIEST * self._leaning_limits.least_z, np.inf)
         self._leaning_units: list[float] = np.minimum(usual, steadiest).tolist()
+
+
+def _columns(measured: Sequence[Measured]) -> list[np.ndarray]:
+    """The crimps' residuals, z-scores, distances and typical z-scores."""
+    rows = [(each.residuals, each.z_scores, each.distance, each.typical_z) for each in measured]
+    return [np.array(column) for column in zip(*rows, strict=True)]

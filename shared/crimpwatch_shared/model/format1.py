@@ -4,6 +4,7 @@ Such a model takes every feature against the reference, derives a distance and a
 a defect from all of them, and lets its forest vote. It fits only the job that it was trained on.
 """
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,6 @@ import numpy as np
 
 from crimpwatch_shared import features
 from crimpwatch_shared.budget import score
-from crimpwatch_shared.forms import form_of
 from crimpwatch_shared.median import median
 from crimpwatch_shared.model import contents as current
 from crimpwatch_shared.model.guard import Guard, Opinion, Taught, Vote
@@ -122,8 +122,11 @@ class _Voter:
         self._good, self._selected = contents.classes.index(contents.good), contents.selected
         self._residuals = len(contents.scaling.varying)
 
-    def weigh(self, vector: np.ndarray, tightened: int | None) -> Opinion:
-        candidates, coordinates = self._contents.derive(vector, self._level)
+    def measure(self, vectors: np.ndarray) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+        return (self._contents.derive(vector, self._level) for vector in vectors)
+
+    def weigh(self, measured: tuple[np.ndarray, np.ndarray], tightened: int | None) -> Opinion:
+        candidates, coordinates = measured
         shares, vote, limit = self._vote(candidates[None, self._selected])[0], 0.0, self._limits.vote
         if self._contents.inputs.network:  # The odds settle ties, and rank votes that are all but unanimous.
             odds = candidates.item(-1)
@@ -135,8 +138,11 @@ class _Voter:
             worst, [], vote >= _DOUBTED_SCORE, (shares, candidates[: self._residuals], coordinates)
         )
 
-    def name(self, opinion: Opinion) -> str:
-        (shares, residuals, coordinates), kinds = opinion.evidence, self._contents.kinds
+    def name(self, opinions: Sequence[Opinion]) -> list[str]:
+        return [self._nearest(*opinion.measured) for opinion in opinions]
+
+    def _nearest(self, shares: np.ndarray, residuals: np.ndarray, coordinates: np.ndarray) -> str:
+        kinds = self._contents.kinds
         apart = kinds.centres.reshape(-1, len(coordinates)) - coordinates
         near = kinds.classes[np.vecdot(apart, apart) <= np.square(kinds.reaches)]
         near = near[(np.abs(residuals) <= _GROSSER * kinds.extents).all(axis=1)[near]]
@@ -160,11 +166,11 @@ def guard(contents: Contents, vote: Vote, reference: Taught, rate: float) -> Gua
 
 def replays(contents: Contents) -> bool:
     """Whether the stored crimps get their stored features, along the whole signal path."""
-    form, stored = form_of(contents.columns), contents.reference
+    form, stored = contents.form, contents.reference
     level = contents.measure(np.array(stored["level"]))
     rows = np.zeros((len(contents.examples.crimps), len(contents.candidates)))
     for row, values in zip(rows, contents.examples.crimps, strict=True):
         crimp = form.prepare(values if contents.signal is None else Stroke(values))
         if not isinstance(crimp, Reason):
-            row[:] = contents.derive(crimp.vector(stored["duration"]), level)[0]
+            row[:] = contents.derive(form.vectors([crimp], stored["duration"])[0], level)[0]
     return np.allclose(rows[:, contents.selected], contents.examples.features, 1e-3, 1e-3)

@@ -1,10 +1,10 @@
 """What the Judge asks of a model in one set-up."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
+from msgspec import Struct
 
 Vote = Callable[[np.ndarray], np.ndarray]
 """Runs the forest: from its inputs [crimps, inputs] to each class's share of the vote [crimps, classes]."""
@@ -21,8 +21,7 @@ class Taught(Protocol):
     def level_crimps(self) -> float: ...
 
 
-@dataclass(eq=False, slots=True)
-class Opinion:
+class Opinion(Struct, frozen=True, eq=False):
     """What a model makes of one crimp."""
 
     score: float
@@ -31,8 +30,8 @@ class Opinion:
     """Toward each of the guard's `defects`, where 1 is the limit."""
     doubted: bool
     """Whether nothing should be learnt from the crimp, even if it passes."""
-    evidence: Any
-    """The guard's own, to name the defect by."""
+    measured: Any
+    """What it rests on, to name the defect by."""
 
 
 class Guard(Protocol):
@@ -43,11 +42,14 @@ class Guard(Protocol):
     def defects(self) -> tuple[str, ...]:
         """The defects that are watched for a shift."""
 
-    def weigh(self, vector: np.ndarray, tightened: int | None) -> Opinion:
+    def measure(self, vectors: np.ndarray) -> Iterable[Any]:
+        """Each crimp's measurements, of a kind that is the guard's own. They hold until it next learns."""
+
+    def weigh(self, measured: Any, tightened: int | None) -> Opinion:
         """`tightened` is the index of a defect that is being made just now, and so gets a tighter limit."""
 
-    def name(self, opinion: Opinion) -> str:
-        """The defect of a reject, or `unknown`."""
+    def name(self, opinions: Sequence[Opinion]) -> list[str]:
+        """The defect of each of these rejects, or `unknown`. They may be from before it last learnt."""
 
     def learn(self, vectors: np.ndarray, level: np.ndarray, level_crimps: float) -> None:
         """Take in crimps that were clearly good, and the reference's level after them."""

@@ -10,9 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from crimpwatch_shared.errors import InputError
-from crimpwatch_shared.forms import form_of
 from crimpwatch_shared.model import file, format1
-from crimpwatch_shared.model.contents import FORMAT, FORMAT_KEY, SIGNAL, Contents, from_metadata
+from crimpwatch_shared.model.contents import FORMAT, FORMAT_KEY, Contents, from_metadata
 from crimpwatch_shared.model.filters import Filters
 from crimpwatch_shared.model.guard import Guard, Taught
 
@@ -23,11 +22,8 @@ class Model:
     def __init__(self, data: bytes, session: Any, contents: Contents | format1.Contents) -> None:
         self.data, self.contents, self._session = data, contents, session
         self.hash = hashlib.sha256(data).hexdigest()[:12]
-        self.simulated, self.columns, self.reference = (
-            contents.simulated,
-            contents.columns,
-            contents.reference,
-        )
+        self.form, self.columns = contents.form, contents.columns
+        self.simulated, self.reference = contents.simulated, contents.reference
         self.classes, self.good, self.features = contents.classes, contents.good, contents.features
         self.false_reject_rate = contents.false_reject_rate
 
@@ -56,7 +52,7 @@ class Model:
                 else from_metadata(Contents, metadata)
             )
             model = cls(data, session, contents)
-            sound = contents.signal in (None, SIGNAL) and model._replays()
+            sound = contents.signal == model.form.signal and model._replays()
         except InputError:
             raise
         except Exception as error:  # damaged metadata can trip anything, the runtime included
@@ -73,7 +69,7 @@ class Model:
     ) -> Guard | None:
         """The model at work in a set-up; None if that is too unlike its training."""
         contents = self.contents
-        if len(reference.taught) != form_of(self.columns).length:
+        if len(reference.taught) != self.form.length:
             return None
         if isinstance(contents, format1.Contents):
             return format1.guard(contents, self._vote, reference, rate)
@@ -97,13 +93,13 @@ class Model:
             "format": FORMAT if isinstance(contents, Contents) else 1,
             "hash": self.hash,
             "bytes": len(self.data),
-            "judges": "curves" if self.columns is None else "table",
+            "judges": self.form.kind,
             "simulated": self.simulated,
             "classes": list(self.classes),
             "good": self.good,
             "features": list(self.features),
             "candidates": list(contents.candidates),
-            "columns": None if self.columns is None else list(self.columns),
+            "columns": self.columns and list(self.columns),
             "false_reject_rate": self.false_reject_rate,
             "supported_false_reject_rate": contents.calibration.supported_rate,
             "filters": list(contents.defects) if isinstance(contents, Contents) else None,

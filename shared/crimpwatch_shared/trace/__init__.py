@@ -5,12 +5,12 @@ a curve does not depend on the sample rate, the window, the offset or the polari
 with the sensor's gain.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby, islice
 
 import numpy as np
+from msgspec import Struct
 
 from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.trace import faults
@@ -37,12 +37,13 @@ _BULK_SAMPLES = 50_000
 
 # Each point of a curve is the mean over its cell, smoothed by a binomial kernel. The mean is a
 # difference of the running sum, so that difference is folded into the kernel.
-_KERNEL = np.convolve([1, 4, 6, 4, 1], [-1, 1]) / 16
+_KERNEL = np.convolve([1, 4, 6, 4, 1], [-1, 1]) / 16 * POINTS_PER_WIDTH
 _EDGES = (np.arange(CURVE_POINTS + len(_KERNEL) - 1) - 2) / POINTS_PER_WIDTH - WIDTHS_BEFORE
+_EDGES_AND_ONES = np.array([_EDGES, np.ones_like(_EDGES)])
+_WHOLE_KERNEL = slice(len(_KERNEL) // 2, len(_KERNEL) // 2 + CURVE_POINTS)
 
 
-@dataclass(eq=False, slots=True)
-class Trace:
+class Trace(Struct, frozen=True, eq=False):
     """A stroke that is fit to judge: without spikes, at rest at zero, its force positive."""
 
     force: np.ndarray
@@ -52,10 +53,11 @@ class Trace:
     """Where the force has fallen half way, in samples from the start of `force`."""
     width: float
     """For how many samples the force is above a level, averaged over levels from 25% to 75% of the peak."""
+    duration: float
+    """The width in seconds; for a row of a file, in samples."""
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class _Conditioned(Stroke):
+class _Conditioned(Stroke, frozen=True):
     result: Trace | Reason | None = None
 
 
@@ -82,15 +84,29 @@ def align(trace: Trace, width: float) -> np.ndarray:
     Given the set-up's usual width, a stroke is only shifted. Stretching it to its own width would
     erase part of a defect.
     """
-    scale, count = width / trace.step, len(trace.force)
-    ends = _EDGES * scale
-    ends += trace.release / trace.step
-    sums = np.zeros(count + 1)
-    np.add.accumulate(trace.force, 0, None, sums[1:])
-    # Past its ends the running sum stays as it is: there is no force outside the trace.
-    curve = np.correlate(np.interp(ends, _indexes(count + 1), sums), _KERNEL)
-    curve *= POINTS_PER_WIDTH / scale
-    return curve
+    return aligned([trace], [width])[0]
+
+
+def aligned(traces: Sequence[Trace], widths: Sequence[float]) -> np.ndarray:
+    """[traces, CURVE_POINTS]: `align` for many at once."""
+    longest = max([len(trace.force) for trace in traces])
+    forces = np.zeros((len(traces), longest + 1))  # There is no force outside a trace.
+    for index, trace in enumerate(traces):
+        forces[index, : len(trace.force)] = trace.force
+    places = np.array([(w / t.step, t.release / t.step) for t, w in zip(traces, widths, strict=True)])
+    edges = places.dot(_EDGES_AND_ONES)
+    np.minimum(np.maximum(edges, 0.0, out=edges), float(longest), out=edges)
+
+    # The running sum at each edge is that through the edge's point, less the point's part beyond the edge.
+    beyond = np.floor(edges)
+    points = beyond.astype(np.intp)
+    points += np.arange(0, forces.size, longest + 1)[:, None]
+    beyond -= edges - 1.0
+    beyond *= forces.take(points)
+    sums = np.add.accumulate(forces, 1).take(points)
+    sums -= beyond
+    curves = np.correlate(sums.ravel(), _KERNEL, "same").reshape(sums.shape)
+    return curves[:, _WHOLE_KERNEL] / places[:, :1]
 
 
 def _condition(samples: np.ndarray, rate_hz: float | None) -> Trace | Reason:
@@ -159,12 +175,7 @@ def _conclude(
     is_bridged = spikes is not None and spikes[seen.force > CROWN * seen.height].any()
     if not is_bridged and faults.saturated(seen, unspiked):
         return faults.SATURATED
-    return Trace(seen.force, step, release * step, width * step)
-
-
-@lru_cache(maxsize=32)
-def _indexes(count: int) -> np.ndarray:
-    return np.arange(float(count))
+    return Trace(seen.force, step, release * step, width * step, width * step / (rate_hz or 1))
 
 
 @lru_cache(maxsize=64)

@@ -9,6 +9,8 @@ from crimpwatch_shared.verdict import Reason
 
 LARGEST = 1e30
 """Past this a sample is as good as infinite: its features would overflow the model's float32."""
+_SMALLEST = 1e-30
+"""A force under this is as good as none."""
 
 NON_FINITE = Reason("non_finite", "some samples are not numbers; check the sensor and its converter")
 CLIPPED = Reason("clipped", "the top of the stroke is clipped; lower the gain or widen the input range")
@@ -58,7 +60,7 @@ _TOP_NOISES, _DEEPER_NOISES, _SATURATED_WIDTH = 2.5, 12.5, 0.8
 
 
 def shows_no_force(seen: Survey) -> bool:
-    return seen.range <= _NOISE_RANGE * seen.roughness or seen.height < _ONE_SIDED * seen.range
+    return seen.range <= _NOISE_RANGE * seen.roughness or seen.height < _ONE_SIDED * seen.range + _SMALLEST
 
 
 def of_shape(seen: Survey, width: float) -> Reason | None:

@@ -7,9 +7,10 @@ same arithmetic serves both. On arrays this short, the number of calls to numpy 
 import math
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from msgspec import Struct, structs
 
 LOW_LEVEL, HIGH_LEVEL = 0.25, 0.75
 """The width and the release are averaged over the levels between these shares of the peak."""
@@ -28,7 +29,7 @@ Value = Any
 """A float, or a column of them."""
 
 
-class Survey(NamedTuple):
+class Survey(Struct, frozen=True, eq=False):
     force: np.ndarray
     """The points, at rest at zero and with the force positive."""
     rest: Value
@@ -56,8 +57,8 @@ class Survey(NamedTuple):
 
     def rows(self) -> Iterator["Survey"]:
         """Each stroke's own, of many."""
-        columns = (column.ravel().tolist() for column in self[1:])
-        return map(Survey._make, zip(self.force, *columns, strict=True))
+        force, *columns = structs.astuple(self)
+        return map(Survey, force, *(column.ravel().tolist() for column in columns))
 
 
 def survey(points: np.ndarray, samples: np.ndarray, extremes: tuple[Value, Value] | None = None) -> Survey:
@@ -75,7 +76,6 @@ def survey(points: np.ndarray, samples: np.ndarray, extremes: tuple[Value, Value
     # Areas between two levels rather than crossings of one: they average the noise, and they do not
     # jump when a hump grows past a level.
     band = band_of(force, height)
-    areas = np.add.accumulate(band, -1)
     last_high = points.shape[-1] - 1 - _first_highest(band[..., ::-1])
     extreme = _either(upward, *extremes)
     return Survey(
@@ -87,9 +87,9 @@ def survey(points: np.ndarray, samples: np.ndarray, extremes: tuple[Value, Value
         _highest(bends),
         _highest(jumps),
         _total(jumps),
-        _pick(areas, -1),
+        _total(band),
         last_high,
-        _pick(areas, last_high),
+        _total_through(band, last_high),
         _count(force > CROWN * height),
         _count(force > VERY_TOP * height),
         extreme,
@@ -147,17 +147,19 @@ def _total(values: np.ndarray) -> Value:
     return float(totals) if values.ndim == 1 else totals[:, None]
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=512)
 def _ones(count: int) -> np.ndarray:
     return np.ones(count)
 
 
 def _count(flags: np.ndarray) -> Value:
-    return flags.tobytes().count(1) if flags.ndim == 1 else flags.sum(1, keepdims=True)
+    return (
+        flags.tobytes().count(1) if flags.ndim == 1 else flags.view(np.uint8).sum(1, np.uint32, keepdims=True)
+    )
 
 
-def _pick(values: np.ndarray, index: Value) -> Value:
-    return values.item(index) if values.ndim == 1 else values[np.arange(len(values))[:, None], index]
+def _total_through(values: np.ndarray, last: Value) -> Value:
+    return _total(values[: last + 1] if values.ndim == 1 else values * (np.arange(values.shape[1]) <= last))
 
 
 def _columns(values: np.ndarray) -> list[Value]:

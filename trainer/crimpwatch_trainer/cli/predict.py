@@ -1,6 +1,5 @@
 """`predict`."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -58,7 +57,7 @@ def predict(
     reading = console.read(data, options, Purpose.JUDGE, model.columns if model else None)
     if model is None and options.table and (leak := leaks.describe(reading.crimps)):
         reading.notes.append(leak)
-    counts: Counter[str] = Counter()
+    outcomes: list[str] = []
     notes = [*reading.notes]
     if model is not None and model.simulated and not reading.crimps.simulated:
         notes.append(f"{model_path} was trained on simulated crimps: its verdicts on real ones mean nothing.")
@@ -69,16 +68,21 @@ def predict(
     def tallied() -> Iterator[records.Record]:
         settings = JudgeSettings(false_reject_rate, built_in=not no_built_in)
         for record in records.judged(reading, model, settings, teach=reading.has_setups):
-            counts[record.verdict.outcome.value] += 1
-            notes.extend(record.notices())
+            outcomes.append(record.verdict.outcome)
+            if record.verdict.notices:
+                notes.extend(record.notices())
             yield record
 
     results: Iterable[records.Record] = list(tallied()) if output and as_json else tallied()
     if output is not None:
         records.write_verdicts(output, results)
-    if as_json or output is None:
+    if as_json:
+        simulated = reading.crimps.simulated or bool(model and model.simulated)
+        for message in records.messages(results, simulated=simulated):
+            console.say_json(message)
+    elif output is None:
         for record in results:
-            console.say(json.dumps(record.message()) if as_json else record.line())
+            console.say(record.line())
     console.note(notes)
-    tally = ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
-    console.note([f"{counted(counts.total(), 'crimp')}: {tally}."])
+    tally = ", ".join(f"{count:,} {name}" for name, count in Counter(outcomes).most_common())
+    console.note([f"{counted(len(outcomes), 'crimp')}: {tally}."])

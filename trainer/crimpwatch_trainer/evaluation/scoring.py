@@ -20,7 +20,7 @@ def mark(verdict: Verdict) -> Mark:
         verdict.outcome.value,
         (verdict.defect or UNKNOWN) if verdict.outcome == Outcome.NOK else "",
         np.inf if verdict.score is None else verdict.score,
-        "; ".join(reason.text for reason in verdict.reasons),
+        verdict.why,
     )
 
 

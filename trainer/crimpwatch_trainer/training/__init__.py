@@ -13,7 +13,7 @@ from crimpwatch_shared.budget import DEFAULT_FALSE_REJECT_RATE, checked_rate
 from crimpwatch_shared.judge import Judge
 from crimpwatch_shared.judge.judge import SNAPSHOT_FORMAT
 from crimpwatch_shared.model import Model
-from crimpwatch_shared.model.contents import SIGNAL, Contents, Examples, spreads_of
+from crimpwatch_shared.model.contents import Contents, Examples, spreads_of
 from crimpwatch_shared.model.file import with_checksum
 from crimpwatch_shared.model.filters import forest_inputs
 from crimpwatch_trainer.crimps import Crimps
@@ -106,7 +106,7 @@ def _train(crimps: Crimps, settings: TrainSettings, progress: Progress) -> Train
     jobs = 1 if crimps.jobs is None else len(set(crimps.jobs))
     features, classes = tuple(names[index] for index in subset), tuple(forest.classes.tolist())
     contents = Contents(
-        signal=SIGNAL if crimps.columns is None else None,
+        signal=crimps.form.signal,
         measured=crimps.columns or features,
         candidates=names,
         features=features,

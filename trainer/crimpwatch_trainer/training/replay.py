@@ -151,7 +151,7 @@ class _Player:
         if isinstance(crimp, Reason):
             self.left_out[f"that could not be judged ({crimp.text})"].append(index)
             return False
-        seen = reference.compare(crimp.vector(reference.duration))
+        (seen,) = reference.compare(reference.vectors([crimp]))
         outside = seen.measures is not None and seen.measures.tolerance_used(self._tolerances) > 1
         if self.good[index] and (outside or seen.worst_z > self._slip_z):
             self.left_out[_SLIPS].append(index)

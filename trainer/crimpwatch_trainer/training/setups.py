@@ -59,9 +59,7 @@ def _too_weak(crimps: Crimps) -> np.ndarray:
     Five of them agree with each other, so a press asks before it is taught on them.
     """
     weak, good = np.zeros(len(crimps), bool), is_good(crimps)
-    if crimps.columns is not None or not good.any():
-        return weak
-    heights = np.nan_to_num([np.ptp(stroke.samples) if len(stroke.samples) else 0 for stroke in crimps.rows])
+    heights = np.array(list(map(crimps.form.height, crimps.rows)))
     jobs = np.zeros(len(crimps)) if crimps.jobs is None else crimps.jobs.astype(str)
     for units, share in (crimps.setups, _EMPTY_IN_SETUP), (jobs, _EMPTY_IN_JOB):
         for members in _members(units):

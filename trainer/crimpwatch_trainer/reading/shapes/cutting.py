@@ -1,7 +1,6 @@
 """The strokes in a recording, cut by the agent's own trigger."""
 
 import math
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -44,7 +43,8 @@ def _cut(samples: np.ndarray, rate_hz: float | None, keep: bool, resampled: bool
         trigger = Trigger(rate_hz / step)
         strokes = [s for at in range(0, len(means), _CHUNK) for s in trigger.feed(means[at : at + _CHUNK])]
         found = [
-            (replace(s, start=s.start * step), len(s.samples) * step) for s in [*strokes, *trigger.flush()]
+            (Stroke(s.samples, s.rate_hz, s.start * step, s.fault), len(s.samples) * step)
+            for s in [*strokes, *trigger.flush()]
         ]
     if len(found) > 1 or any(s.start > 0 and isinstance(condition(s), Trace) for s, _ in found):
         return found
