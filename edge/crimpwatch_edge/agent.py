@@ -1,23 +1,22 @@
-"""The judging loop: sensor, trigger, Judge, outputs, journal. It is also the `Handle` that others see."""
+"""The judging loop: sensor, trigger, Judge, outputs, journal."""
 
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from crimpwatch_edge.commands import Command
 from crimpwatch_edge.commands.queue import CommandQueue
-from crimpwatch_edge.commands.types import Command, Result
-from crimpwatch_edge.handle import Band, Judged
 from crimpwatch_edge.journal import CrimpEntry
-from crimpwatch_edge.journal.intake import Intake
+from crimpwatch_edge.journal.entries import Band
 from crimpwatch_edge.outputs import Outputs
-from crimpwatch_edge.sources import NOTHING, WAIT_S, Gap, Outage, Source
+from crimpwatch_edge.sources import NOTHING, WAIT_S, Gap, Outage
 from crimpwatch_edge.station.crimps import CrimpPath
 from crimpwatch_edge.station.holds import Health, Hold, HoldCode, Needs, hold
 from crimpwatch_edge.station.settings import note_settings
@@ -25,7 +24,7 @@ from crimpwatch_edge.station.state import Life
 from crimpwatch_edge.station.station import Station
 from crimpwatch_edge.station.status import Status, status_of
 from crimpwatch_edge.system import clock, service
-from crimpwatch_edge.wording import say
+from crimpwatch_edge.wording import Remark, say
 from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.trace import faults
 from crimpwatch_shared.trigger import Trigger
@@ -45,18 +44,27 @@ STALLED = hold(HoldCode.HANG, seconds=HANG_S)
 NO_STROKE = Reason("no_stroke", "the press cycled, but no stroke was seen; check the terminal and the sensor")
 
 
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """A verdict that has reached the disk."""
+
+    message: Mapping[str, Any]
+    curve: np.ndarray | None
+    band: Band | None
+
+
 class Agent:
-    def __init__(
-        self, source: Source, station: Station, outputs: Outputs, intake: Intake, commands: CommandQueue
-    ) -> None:
+    """`submit`, `watch` and `status` may be called from any thread, and return at once."""
+
+    def __init__(self, station: Station, outputs: Outputs, commands: CommandQueue) -> None:
         self.publisher: Publisher | None = None
-        self.takes_remote_commands = False
         self.stopping = False
         """Set it, from any thread or a signal handler, to end `run`."""
-        self._source, self._trigger = source, Trigger(source.rate_hz, station.state.common.habits, hurry=True)
+        self._trigger = Trigger(station.source.rate_hz, station.state.common.habits, hurry=True)
         self._setup = None if station.judge.state == "teaching" else station.seen.setup
         self._station, self._crimps = station, CrimpPath(station)
-        self._outputs, self._intake, self._commands = outputs, intake, commands
+        self._source, self._intake = station.source, station.intake
+        self._outputs, self._commands = outputs, commands
         self._listeners: list[Callable[[Judged], None]] = []
         self._outage: str | None = None
         self._gap = ""
@@ -87,13 +95,12 @@ class Agent:
             self._outputs.rest()
         self._end()
 
-    def submit(self, command: Command) -> Future[Result]:
-        return self._commands.submit(replace(command, arrived=command.arrived or self._status.seen))
-
-    def band(self) -> Band | None:
-        return self._band
+    def submit(self, command: Command) -> Future[Remark]:
+        """The result comes once the command has been applied, between strokes, and journalled."""
+        return self._commands.submit(replace(command, arrived=command.arrived or self._status.message()))
 
     def watch(self, listener: Callable[[Judged], None]) -> None:
+        """`listener` is called on the journal's thread for each verdict, and must not block."""
         self._listeners.append(listener)
 
     def status(self) -> Status:
@@ -117,7 +124,6 @@ class Agent:
             status,
             state="stopped" if self._stopped else state,
             holds=tuple(holds.values()),
-            commands=self.takes_remote_commands,
             backlog=usage.backlog,
             first_seq=usage.first_seq,
             last_seq=usage.last_seq,
@@ -155,8 +161,8 @@ class Agent:
         before, self._passed_at = self._passed_at, monotonic()
         if before is None or self._passed_at - before <= HANG_S:
             return []
-        if self._source.sensor or self._station.rules.wiring.driven:
-            self._station.warn(STALLED)
+        if self._source.sensor or self._station.driven:
+            self._station.latch_and_warn(STALLED)
             self._station.publish()
             self._refresh()
         return self._lose(Gap(STALLED.text)) if self._source.sensor else []
@@ -178,7 +184,7 @@ class Agent:
 
         origin, shadow = self._crimps.account(crimp)
         self._refresh()
-        band = self._band
+        band = station.judge.band()
         entry = CrimpEntry(verdict, origin, time.time(), clock.synced(), latency_ms, stroke, band, shadow)
         self._intake.crimp(entry, done=lambda message: self._tell(Judged(message, verdict.curve, band)))
         station.publish()
@@ -205,7 +211,7 @@ class Agent:
             self._next_save = now + SAVE_S
             if self._time_downtime():
                 told = {"unwatched_s": self._unwatched_s}
-                self._station.announce("unwatched", say("unwatched", **told), logging.WARNING, **told)
+                self._station.announce(say("unwatched", **told), logging.WARNING, **told)
             self._save(running=True)
             self._station.publish()
 
@@ -273,7 +279,7 @@ class Agent:
         note_settings(self._station, again=True)
         span = f"up to {self._unwatched_s:.0f} s" if self._time_downtime() else "an unknown time"
         unclean = hold(HoldCode.UNCLEAN_STOP, span=span, unwatched_s=self._unwatched_s)
-        if self._station.rules.wiring.driven:
+        if self._station.driven:
             self._station.latch(unclean)
         self._save(running=True)
         detail = {"unwatched_s": self._unwatched_s, "clock_synced": clock.synced()}
@@ -290,8 +296,8 @@ class Agent:
         self._station.sign_of_life(Life(**asdict(clock.now()), running=running), self._trigger.habits)
 
     def _refresh(self) -> None:
-        """Other threads read these two, and never the station."""
-        self._status, self._band = status_of(self._station), self._station.judge.band()
+        """Other threads read this status, and never the station."""
+        self._status = status_of(self._station)
         if self._status.setup != self._setup:
             self._setup = self._status.setup
             self._trigger.new_setup()

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from crimpwatch_edge.commands.types import ACTIONS, Action
+from crimpwatch_edge.commands import ACTIONS, Action
 from crimpwatch_edge.station.status import Status
 from crimpwatch_shared import messages
 from crimpwatch_shared.recipes import Recipe

@@ -149,6 +149,11 @@ class Remark:
     text: str
     values: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def ok(self) -> bool:
+        """As the result of a command: whether that was obeyed."""
+        return self.code not in REFUSALS
+
 
 def say(code: str, /, *notes: Remark | None, **values: object) -> Remark:
     """Each note that is not None follows as a further sentence, and is kept under `notes` in the values."""

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from jsonschema import Draft202012Validator
 
-from crimpwatch_edge.commands.types import ACTIONS, Command
+from crimpwatch_edge.commands import ACTIONS, parse
 from crimpwatch_edge.schemas import schemas
 from crimpwatch_shared import simulator
 from crimpwatch_shared.errors import InputError
@@ -130,4 +130,4 @@ def test_the_command_schema_takes_every_action():
 def test_the_command_schema_refuses_what_the_agent_refuses(command):
     assert not Draft202012Validator(schema("command")).is_valid(sealed(command))
     with pytest.raises(InputError):
-        Command.parse(command, via="mqtt")
+        parse(command, via="mqtt")

@@ -13,7 +13,7 @@ import pytest
 from gpiozero.pins.mock import MockFactory
 
 from crimpwatch_edge.cli.assembly import assembled
-from crimpwatch_edge.commands.types import Command
+from crimpwatch_edge.commands import parse
 from crimpwatch_edge.config import Config
 from crimpwatch_edge.journal import JournalReader
 from crimpwatch_edge.outputs import HEARTBEAT_S, OutputSettings
@@ -136,7 +136,7 @@ class Rig:
         return self
 
     def command(self, action, **fields):
-        return self.agent.submit(Command.parse({"action": action, **fields}, via="cli")).result(60)
+        return self.agent.submit(parse({"action": action, **fields}, via="cli")).result(60)
 
     def do(self, action, **fields):
         """A command that must be obeyed. Returns its values."""

@@ -7,46 +7,15 @@ import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import click
 
-from crimpwatch_edge.cli.options import FILE, all_of, where
-from crimpwatch_shared.errors import InputError
+from crimpwatch_edge.cli import changes, views  # noqa: F401 (each adds its commands to `main`)
+from crimpwatch_edge.cli.base import FILE, all_of, fail, main, where
 
-
-class _Commands(click.Group):
-    """The commands of the other files are loaded when they are asked for, so a running agent has none."""
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.commands:
-            self._add_others()
-        return super().get_command(ctx, cmd_name)
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        self._add_others()
-        return super().list_commands(ctx)
-
-    def _add_others(self) -> None:
-        from crimpwatch_edge.cli import jobs, models, press, record, users
-        from crimpwatch_edge.cli.export import export
-
-        for module in (press, jobs, models, users, record):
-            for command in module.COMMANDS:
-                self.add_command(command)
-        self.add_command(export)
-
-    def invoke(self, ctx: click.Context) -> None:
-        try:
-            super().invoke(ctx)
-        except InputError as error:
-            _fail(error, 2)
-
-
-def _fail(error: Exception | str, code: int) -> NoReturn:
-    click.echo(f"crimpwatch-edge: {error}", err=True)
-    sys.exit(code)
-
+SWITCH_INTERVAL_S = 0.0005
+"""The longest that a busy thread keeps the loop from a verdict. Python's default is ten times that."""
 
 settings = all_of(
     click.option(
@@ -62,14 +31,6 @@ settings = all_of(
 )
 
 
-@click.group(cls=_Commands)
-@click.version_option(package_name="crimpwatch")
-def main() -> None:
-    """Judge each crimp at the press, signal it, journal it and publish it."""
-    # Our arrays are small, and a pool of threads would only spin and take memory.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
-
 @main.command()
 @settings
 @click.option("--print", "printing", is_flag=True, help="Write each verdict message to stdout, one a line.")
@@ -81,8 +42,8 @@ def run(printing: bool, no_teach: bool, **flags: Any) -> None:
     _on_stop(lambda: early.append(1))
 
     from crimpwatch_edge import config
+    from crimpwatch_edge.agent import Judged
     from crimpwatch_edge.cli.assembly import UndeliveredError, assembled
-    from crimpwatch_edge.handle import Judged
     from crimpwatch_edge.journal import JournalError
     from crimpwatch_edge.system import memory, service
 
@@ -106,14 +67,13 @@ def run(printing: bool, no_teach: bool, **flags: Any) -> None:
                 stop()
             if printing:
                 agent.watch(show)
-            # Neither a busy thread nor a collection of all that was imported may delay a verdict.
-            sys.setswitchinterval(0.0005)
-            gc.freeze()
+            sys.setswitchinterval(SWITCH_INTERVAL_S)
+            gc.freeze()  # A collection of all that was imported would delay a verdict.
             agent.run()
     except (JournalError, UndeliveredError) as error:
-        _fail(error, 1)
+        fail(error, 1)
     if unprinted:
-        _fail(
+        fail(
             f"--print: {unprinted[0].strerror}. The verdicts are in the journal; see `export --verdicts`.", 1
         )
 

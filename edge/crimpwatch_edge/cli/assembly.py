@@ -12,13 +12,10 @@ from crimpwatch_edge.journal import Journal
 from crimpwatch_edge.journal.intake import Intake
 from crimpwatch_edge.outputs import Outputs, check_gpio
 from crimpwatch_edge.sources import open_source
-from crimpwatch_edge.station.holds import Wiring
-from crimpwatch_edge.station.judging import Judges
 from crimpwatch_edge.station.models import Models
 from crimpwatch_edge.station.settings import note_config, note_settings
-from crimpwatch_edge.station.station import Rules, Station
+from crimpwatch_edge.station.station import Station
 from crimpwatch_edge.system import memory
-from crimpwatch_shared.judge import JudgeSettings
 from crimpwatch_shared.model import Model
 
 log = logging.getLogger(__name__)
@@ -40,9 +37,7 @@ def assembled(config: Config, *, teach: bool = True) -> Iterator[Agent]:
         parts.enter_context(closing(source.readings))
         if config.outputs.pins:
             check_gpio()  # It may leave the working directory for a moment, so no other thread runs yet.
-        models = Models(state, source.sensor)
-        if model:
-            model = models.keep(model, config.model)
+        models = Models(state, source.sensor, model, config.model)
         outbox = bool(config.broker.url)
         journal = parts.enter_context(
             Journal(
@@ -54,23 +49,13 @@ def assembled(config: Config, *, teach: bool = True) -> Iterator[Agent]:
             )
         )
         intake = Intake(journal, wait=not source.sensor)
-        pins = config.outputs
-        rules = Rules(
-            Wiring(pins.driven, pins.hold_on_reject),
-            teach,
-            source.simulated,
-            source.rate_hz,
-            model,
-            source.marked_simulated,
-        )
-        defaults = JudgeSettings(false_reject_rate=config.false_reject_rate, built_in=config.built_in_model)
-        station = Station(rules, Judges(models, defaults), intake)
+        station = Station(config, source, models, intake, teach)
         memory.return_freed()
-        note_config(station, config.flat())
+        note_config(station)
         note_settings(station)
         commands = parts.enter_context(closing(CommandQueue(station)))
-        outputs = parts.enter_context(closing(Outputs(pins)))
-        agent = Agent(source, station, outputs, intake, commands)
+        outputs = parts.enter_context(closing(Outputs(config.outputs)))
+        agent = Agent(station, outputs, commands)
 
         parts.enter_context(control.listening(state, agent.status, agent.submit))
         if config.screen.listen:
@@ -83,13 +68,12 @@ def assembled(config: Config, *, teach: bool = True) -> Iterator[Agent]:
             agent.publisher = Publisher(
                 config.broker, journal, lambda: agent.status().message(), agent.submit
             )
-            agent.takes_remote_commands = config.broker.commands
             parts.callback(agent.publisher.close)
         if model and (own := agent.status().model) != model.hash:
             log.warning("The job keeps its own model, %s. To change that, load %s.", own, config.model)
         if caveat := station.caveat:
             log.warning("%s", caveat.text)
-        if pins.driven and source.simulated:
+        if station.driven and source.simulated:
             log.warning("The pins follow the simulator. Do not run the press on them.")
 
         yield agent

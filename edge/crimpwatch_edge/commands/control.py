@@ -13,13 +13,12 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from crimpwatch_edge.commands.types import MAX_COMMAND_BYTES, Command, Result, decode
+from crimpwatch_edge.commands import MAX_COMMAND_BYTES, Command, decode, parse
 from crimpwatch_edge.station.status import Status
-from crimpwatch_edge.wording import RefusalError, say
+from crimpwatch_edge.wording import RefusalError, Remark, say
 from crimpwatch_shared.errors import InputError
 
 LOCK = "agent.lock"
@@ -27,11 +26,13 @@ SOCKET = "agent.sock"
 OWN_FILES = ("agent.", "journal.", "damage", "models")
 """How the names of all that an agent keeps in its state directory begin."""
 ANSWER_S = 60.0
+POLL_S = 0.2
+"""The longest that the socket's thread takes to notice a stop."""
 MAX_SOCKET_PATH = 100
 """Linux allows a socket's path 107 bytes."""
 STATUS = {"action": "status"}
 
-Submit = Callable[[Command], Future[Result]]
+Submit = Callable[[Command], Future[Remark]]
 
 
 class NoAgentError(InputError):
@@ -84,7 +85,7 @@ def listening(state: Path, status: Callable[[], Status], submit: Submit) -> Iter
         raise InputError(f"{path}: {error.strerror}. Choose a --state on a local disk.") from error
     server.daemon_threads = True
     with server:
-        threading.Thread(target=server.serve_forever, args=(0.2,), name="control", daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(POLL_S,), name="control", daemon=True).start()
         try:
             yield
         finally:
@@ -120,13 +121,14 @@ def _answer(line: bytes, status: Callable[[], Status], submit: Submit) -> dict[s
         request = decode(line)
         if request == STATUS:
             return status().message()
-        command = Command.parse(request, via="cli")
+        answer = submit(parse(request, via="cli"))
         del line, request  # Each may hold a whole model, as text.
-        return asdict(submit(command).result(ANSWER_S))
+        result = answer.result(ANSWER_S)
     except RefusalError as error:
-        return asdict(Result.of(error.remark, ok=False))
+        result = error.remark
     except TimeoutError:
-        return asdict(Result.of(say("no_answer_yet"), ok=False))
+        result = say("no_answer_yet")
+    return {"ok": result.ok, **vars(result)}
 
 
 @contextmanager

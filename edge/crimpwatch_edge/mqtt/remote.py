@@ -9,9 +9,9 @@ from concurrent.futures import Future
 from datetime import datetime
 from typing import Any
 
-from crimpwatch_edge.commands.types import MAX_COMMAND_BYTES, Command, Result, decode
+from crimpwatch_edge.commands import MAX_COMMAND_BYTES, Command, decode, parse
 from crimpwatch_edge.journal import Journal, JournalError
-from crimpwatch_edge.wording import RefusalError
+from crimpwatch_edge.wording import RefusalError, Remark
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.messages import timestamp
 from crimpwatch_shared.recipes import MAX_TEXT
@@ -23,7 +23,7 @@ INTERVAL_S = 0.1
 """Between two commands. It bounds how many ids must be remembered for MAX_LIFE_S."""
 
 log = logging.getLogger(__name__)
-Submit = Callable[[Command], Future[Result]]
+Submit = Callable[[Command], Future[Remark]]
 
 
 class RemoteCommands:
@@ -31,7 +31,7 @@ class RemoteCommands:
 
     def __init__(self, journal: Journal, submit: Submit, status: Callable[[], Mapping[str, Any]]) -> None:
         self._journal, self._submit, self._status = journal, submit, status
-        self._waiting: deque[tuple[bytes, bool, object]] = deque()
+        self._waiting: deque[tuple[bytes, bool, Mapping[str, Any]]] = deque()
         self._flooded = False
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="mqtt-commands", daemon=True)
@@ -43,7 +43,7 @@ class RemoteCommands:
         waiting = self._waiting.copy()
         flooded = len(waiting) >= MAX_WAITING or sum(len(held) for held, *_ in waiting) > MAX_COMMAND_BYTES
         if not flooded:
-            self._waiting.append((payload, retained, self._status().get("seen")))
+            self._waiting.append((payload, retained, self._status()))
         elif not self._flooded:
             log.warning("commands arrive too fast over MQTT, and some are dropped")
         self._flooded = flooded
@@ -60,7 +60,7 @@ class RemoteCommands:
             except JournalError as error:
                 log.error("a command over MQTT is not obeyed, since it cannot be recorded: %s", error)
 
-    def _handle(self, payload: bytes, retained: bool, arrived: object) -> None:
+    def _handle(self, payload: bytes, retained: bool, arrived: Mapping[str, Any]) -> None:
         """The agent records what it is handed. What is turned away is recorded here."""
         command_id = None
         try:
@@ -73,7 +73,7 @@ class RemoteCommands:
             if not first_time:
                 raise InputError("A command with this id has come before. Give each command a new id.")
             _check_fresh(fields.pop("expires", None))
-            command = Command.parse(fields, via="mqtt", arrived=arrived)
+            command = parse(fields, via="mqtt", arrived=arrived)
         except InputError as error:
             log.warning("command %r over MQTT is not obeyed: %s", command_id, error)
             detail: dict[str, Any] = {"id": command_id, "via": "mqtt", "ok": False, "text": str(error)}

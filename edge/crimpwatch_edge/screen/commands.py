@@ -4,8 +4,8 @@ import asyncio
 
 from tornado.web import stream_request_body
 
-from crimpwatch_edge.commands import types
-from crimpwatch_edge.handle import Handle
+from crimpwatch_edge.commands import MAX_COMMAND_BYTES, decode, parse
+from crimpwatch_edge.commands.users import SignIn
 from crimpwatch_edge.wording import TEXTS
 from crimpwatch_shared.web.access import Refused
 from crimpwatch_shared.web.handlers import Guarded
@@ -16,17 +16,14 @@ from crimpwatch_shared.web.server import PATIENCE_S
 class Upload(Guarded):
     """A request with a large body, which is kept only if its sender may make changes."""
 
-    def initialize(self, handle: Handle) -> None:
-        self.handle = handle
-
     def prepare(self) -> None:
         super().prepare()
-        self.request.connection.set_max_body_size(types.MAX_COMMAND_BYTES)  # type: ignore[union-attr]
+        self.request.connection.set_max_body_size(MAX_COMMAND_BYTES)  # type: ignore[union-attr]
         self._body = bytearray()
         self._refusal: Refused | None = None
         try:
             # At the press's own panel, the PIN that the agent asks of each change stands for the password.
-            if not (self.is_local and self.handle.status().users):
+            if not (self.is_local and self.settings["agent"].status().users):
                 self.require_login()
         except Refused as refusal:
             self._refusal = refusal  # A browser hears no answer while it is still sending a model.
@@ -42,17 +39,16 @@ class Upload(Guarded):
         return body
 
 
-class Command(Upload):
+class CommandHandler(Upload):
     async def post(self) -> None:
-        command = types.Command.parse(types.decode(self.take_body()), via="screen")
-        # Shielded: the agent still applies a command that the screen has stopped waiting for.
-        pending = asyncio.shield(asyncio.wrap_future(self.handle.submit(command)))
+        command = parse(decode(self.take_body()), via="screen")
+        answer = asyncio.wrap_future(self.settings["agent"].submit(command))
         try:
-            result = await asyncio.wait_for(pending, PATIENCE_S)
+            result = await asyncio.wait_for(answer, PATIENCE_S)
         except TimeoutError:
             raise Refused(504, "no_answer_yet", TEXTS["no_answer_yet"]) from None
         if not result.ok:
             raise Refused(409, result.code, result.text, **result.values)
-        if isinstance(command.action, types.SignIn):
+        if isinstance(command.action, SignIn):
             self.log_in()
-        self.finish({"text": result.text, "code": result.code, "values": result.values})
+        self.finish(vars(result))

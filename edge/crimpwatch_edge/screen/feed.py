@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from tornado.websocket import WebSocketClosedError, WebSocketHandler
 
-from crimpwatch_edge.handle import Handle, Judged
+from crimpwatch_edge.agent import Agent, Judged
 from crimpwatch_edge.journal import JournalReader, Query
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.features import ZONES
@@ -74,13 +74,13 @@ def _trend_point(message: Mapping[str, Any]) -> dict[str, Any]:
 class Feed:
     """The latest verdicts. It queues nothing: a screen that falls behind skips to the newest."""
 
-    def __init__(self, handle: Handle, language: str, state_dir: Path) -> None:
-        self._handle = handle
+    def __init__(self, agent: Agent, language: str, state_dir: Path) -> None:
+        self._agent = agent
         self._language = language
-        self._recent = deque(_before_this_start(state_dir, handle.status().setup), maxlen=RECENT)
+        self._recent = deque(_before_this_start(state_dir, agent.status().setup), maxlen=RECENT)
         self._last_earlier_seq = self._recent[-1].message["seq"] if self._recent else 0
         self.screens: set[LiveSocket] = set()
-        handle.watch(self._judged)
+        agent.watch(self._judged)
 
     def close(self) -> None:
         for screen in tuple(self.screens):
@@ -96,7 +96,7 @@ class Feed:
 
     def frame(self, shown: Shown | None) -> tuple[dict[str, Any], Shown]:
         """The status, and the crimps unless they are those `shown`. Also what the screen then shows."""
-        status = self._handle.status()
+        status = self._agent.status()
         # Crimps of another set-up would pass for this one's.
         recent = [judged for judged in tuple(self._recent) if judged.message["setup"] == status.setup]
         held = {seq for hold in status.holds if hold.code == "reject" for seq in hold.seqs}

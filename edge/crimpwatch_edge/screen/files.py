@@ -14,8 +14,9 @@ from dataclasses import asdict
 from tornado.iostream import StreamClosedError
 
 from crimpwatch_edge.screen.commands import Upload
-from crimpwatch_edge.screen.history import HistoryHandler
+from crimpwatch_edge.screen.history import search_of
 from crimpwatch_shared.web.access import Refused
+from crimpwatch_shared.web.handlers import Private
 from crimpwatch_shared.web.server import PATIENCE_S
 
 LOWEST_PRIORITY = 19
@@ -41,7 +42,7 @@ async def _running(turn: asyncio.Lock, module: str, *arguments: str) -> AsyncIte
             await process.communicate()
 
 
-class Export(HistoryHandler):
+class Export(Private):
     """Runs the command line's own export, with the list's filters as its flags."""
 
     _process: Process | None = None
@@ -62,7 +63,7 @@ class Export(HistoryHandler):
     def _arguments(self, kind: str) -> list[str]:
         if kind == "recipes":
             return ["jobs", "--export=/dev/stdout"]
-        filters = self.filters()
+        filters = search_of(self)
         filters.query()  # A filter that cannot be read is refused here, with its code.
         flags = [f"--{name.replace('_', '-')}={text}" for name, text in asdict(filters).items() if text]
         return ["export", "--output=/dev/stdout", *flags, *([] if kind == "curves" else [f"--{kind}"])]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
-from crimpwatch_edge.commands.types import MAX_LABELLED
+from crimpwatch_edge.commands.record import MAX_LABELLED
 from crimpwatch_edge.journal import JournalReader
 from crimpwatch_edge.journal.export import count_curves
 from crimpwatch_edge.journal.search import Search
@@ -19,83 +19,61 @@ SETUPS_SHOWN = 60
 """Three shifts' worth, at twenty changes of job a shift."""
 
 
-class HistoryHandler(Private):
-    def filters(self) -> Search:
-        return Search(**{field.name: self.get_query_argument(field.name, "") for field in fields(Search)})
-
-    async def answer(self, read: Callable[[JournalReader], dict[str, Any]]) -> None:
-        """Read on another thread, so that a slow query holds up no live verdict."""
-
-        def work() -> dict[str, Any]:
-            with JournalReader(self.settings["state_dir"]) as reader:
-                return read(reader)
-
-        self.finish(await asyncio.get_running_loop().run_in_executor(self.settings["readers"], work))
+def search_of(request: Private) -> Search:
+    return Search(**{field.name: request.get_query_argument(field.name, "") for field in fields(Search)})
 
 
-class Crimps(HistoryHandler):
+def crimps(reader: JournalReader, request: Private) -> dict[str, Any]:
     """The newest crimps that match, and whether there are older ones."""
-
-    async def get(self) -> None:
-        filters = self.filters()
-
-        def page(reader: JournalReader) -> dict[str, Any]:
-            found = reader.newest(filters.query(), PAGE_ROWS + 1)
-            rows = [vars(record) | filters.local(record.message["time"]) for record in found[:PAGE_ROWS]]
-            return {"rows": rows, "more": len(found) > PAGE_ROWS}
-
-        await self.answer(page)
+    search = search_of(request)
+    found = reader.newest(search.query(), PAGE_ROWS + 1)
+    rows = [vars(record) | search.local(record.message["time"]) for record in found[:PAGE_ROWS]]
+    return {"rows": rows, "more": len(found) > PAGE_ROWS}
 
 
-class Count(HistoryHandler):
+def count(reader: JournalReader, request: Private) -> dict[str, Any]:
     """How many crimps match, and on request how many rows their export of curves has."""
-
-    async def get(self) -> None:
-        query, with_curves = self.filters().query(), self.get_query_argument("curves", "")
-
-        def count(reader: JournalReader) -> dict[str, Any]:
-            curves, teach = count_curves(reader, query) if with_curves else (None, None)
-            return {"crimps": reader.count(query), "curves": curves, "teach": teach}
-
-        await self.answer(count)
+    query = search_of(request).query()
+    curves, teach = count_curves(reader, query) if request.get_query_argument("curves", "") else (None, None)
+    return {"crimps": reader.count(query), "curves": curves, "teach": teach}
 
 
-class Range(HistoryHandler):
+def seqs(reader: JournalReader, request: Private) -> dict[str, Any]:
     """Every crimp that matches, to be labelled in one go."""
-
-    async def get(self) -> None:
-        query = self.filters().query()
-
-        def seqs(reader: JournalReader) -> dict[str, Any]:
-            found = reader.seqs(query, MAX_LABELLED + 1)
-            if len(found) > MAX_LABELLED:
-                text = f"That is over {MAX_LABELLED:,} crimps. Label a shorter range."
-                raise Refused(400, "range_too_long", text, most=MAX_LABELLED)
-            return {"seqs": sorted(found)}
-
-        await self.answer(seqs)
+    found = reader.seqs(search_of(request).query(), MAX_LABELLED + 1)
+    if len(found) > MAX_LABELLED:
+        text = f"That is over {MAX_LABELLED:,} crimps. Label a shorter range."
+        raise Refused(400, "range_too_long", text, most=MAX_LABELLED)
+    return {"seqs": sorted(found)}
 
 
-class Curve(HistoryHandler):
-    async def get(self, seq: str) -> None:
-        await self.answer(lambda reader: kept_drawing(reader, int(seq)))
-
-
-class Names(HistoryHandler):
-    """The jobs and labels in use, to choose from."""
-
-    async def get(self) -> None:
-        await self.answer(lambda reader: {"jobs": reader.jobs(), "labels": reader.labels()})
-
-
-class Setups(HistoryHandler):
+def setups(reader: JournalReader, request: Private) -> dict[str, Any]:
     """The latest set-ups that made a crimp, newest first."""
+    latest = reversed(reader.setups()[-SETUPS_SHOWN:])
+    return {"setups": [setup._asdict() | {"time": timestamp(setup.began_ms / 1000)} for setup in latest]}
 
-    async def get(self) -> None:
-        def latest(reader: JournalReader) -> dict[str, Any]:
-            setups = reader.setups()[: -SETUPS_SHOWN - 1 : -1]
-            return {
-                "setups": [setup._asdict() | {"time": timestamp(setup.began_ms / 1000)} for setup in setups]
-            }
 
-        await self.answer(latest)
+Reading = Callable[[JournalReader, Private], dict[str, Any]]
+READINGS: dict[str, Reading] = {
+    "crimps": crimps,
+    "count": count,
+    "range": seqs,
+    "setups": setups,
+    "names": lambda reader, _: {"jobs": reader.jobs(), "labels": reader.labels()},
+    r"curves/(\d{1,18})": lambda reader, request: kept_drawing(reader, int(request.path_args[0])),
+}
+"""By their paths under /api/."""
+
+
+class History(Private):
+    """Reads on another thread, so that a slow query holds up no live verdict."""
+
+    def initialize(self, read: Reading) -> None:
+        self._read = read
+
+    async def get(self, *_: str) -> None:
+        self.finish(await asyncio.wrap_future(self.settings["readers"].submit(self._answer)))
+
+    def _answer(self) -> dict[str, Any]:
+        with JournalReader(self.settings["state_dir"]) as reader:
+            return self._read(reader, self)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from crimpwatch_edge.handle import Handle
+from crimpwatch_edge.agent import Agent
 from crimpwatch_edge.screen import commands, files, history
 from crimpwatch_edge.screen.feed import Feed, LiveSocket
 from crimpwatch_shared.web import server
@@ -23,20 +23,15 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def serving(settings: PageSettings, handle: Handle, state_dir: Path) -> Iterator[str]:
+def serving(settings: PageSettings, agent: Agent, state_dir: Path) -> Iterator[str]:
     """Serve the screen for the length of the block, and yield its address."""
-    feed = Feed(handle, settings.language, state_dir)
+    feed = Feed(agent, settings.language, state_dir)
     routes = [
         ("/api/live", LiveSocket, {"feed": feed}),
-        ("/api/command", commands.Command, {"handle": handle}),
-        ("/api/crimps", history.Crimps),
-        ("/api/count", history.Count),
-        ("/api/range", history.Range),
-        (r"/api/curves/(\d{1,18})", history.Curve),
-        ("/api/names", history.Names),
-        ("/api/setups", history.Setups),
+        ("/api/command", commands.CommandHandler),
+        *((f"/api/{path}", history.History, {"read": read}) for path, read in history.READINGS.items()),
         ("/api/export/(curves|verdicts|events|recipes)", files.Export),
-        ("/api/recipe-file", files.RecipeFile, {"handle": handle}),
+        ("/api/recipe-file", files.RecipeFile),
     ]
     with (
         ThreadPoolExecutor(READERS, "history") as readers,
@@ -45,6 +40,7 @@ def serving(settings: PageSettings, handle: Handle, state_dir: Path) -> Iterator
             routes,
             STATIC,
             on_stop=feed.close,
+            agent=agent,
             state_dir=state_dir,
             readers=readers,
             file_turn=asyncio.Lock(),

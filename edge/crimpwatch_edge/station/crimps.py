@@ -10,12 +10,12 @@ from crimpwatch_edge.station.holds import MAX_HELD_CRIMPS, CrimpFacts, suspicion
 from crimpwatch_edge.station.judging import doubts_about
 from crimpwatch_edge.station.production import REJECTS_IN_A_ROW, Challenge, counted
 from crimpwatch_edge.station.station import Station
-from crimpwatch_edge.wording import TEXTS, say
+from crimpwatch_edge.wording import say
 from crimpwatch_shared.messages import Origin, Shadow, plain, rounded
 from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.verdict import Outcome, Reason, Verdict
 
-UNCONFIRMED = Reason("unconfirmed", TEXTS["unconfirmed"])
+UNCONFIRMED = Reason("unconfirmed", "the crimp was made before the teach-in was confirmed")
 CHALLENGE_MISSED = Reason("challenge_missed", "a challenge crimp, which the monitor would have passed")
 
 
@@ -72,13 +72,12 @@ class CrimpPath:
             if notice.kind == "taught":
                 self._end_teach_in(last_seq=seq)
             elif notice.kind == "teach_refused":
-                station.announce(notice.kind, say(notice.kind, reason=notice.reason), logging.WARNING)
+                station.announce(say(notice.kind, reason=notice.reason), logging.WARNING)
             else:
                 suspects = self._latest_seqs(notice.suspects)
                 remark = say(notice.kind, **suspicion(notice, suspects))
-                station.announce(notice.kind, remark, logging.WARNING, first_seq=suspects[0], last_seq=seq)
-        only_watches = not station.rules.wiring.driven
-        awaits_setup = station.judge.refusal is not None or (only_watches and station.unconfirmed)
+                station.announce(remark, logging.WARNING, first_seq=suspects[0], last_seq=seq)
+        awaits_setup = station.judge.refusal is not None or (station.unconfirmed and not station.driven)
         return self._count_in_batch(CrimpFacts(verdict, seq, awaits_setup, suspects), counts_as)
 
     def _count_in_batch(self, crimp: CrimpFacts, outcome: Outcome) -> CrimpFacts:
@@ -88,14 +87,11 @@ class CrimpPath:
         batch = before.after(outcome)
         station.state = station.state.with_run(batch=batch)
         if batch.complete and not before.complete:
-            remark = say("batch_complete", order=batch.order, quantity=batch.quantity, counts=batch.counts)
-            station.announce("batch_complete", remark)
+            station.announce(batch.remark("batch_complete"))
             return replace(crimp, completes_batch=True)
         limit = station.state.job.recipe.rejects_in_a_row or REJECTS_IN_A_ROW
         if outcome is Outcome.NOK and batch.rejects_in_a_row % limit == 0:
-            station.announce(
-                "warning", say("rejects_in_a_row", count=batch.rejects_in_a_row), logging.WARNING
-            )
+            station.warn(say("rejects_in_a_row", count=batch.rejects_in_a_row))
             return replace(crimp, too_many_rejects=batch.rejects_in_a_row)
         return crimp
 
@@ -123,7 +119,7 @@ class CrimpPath:
             guard=guard,
         )
         level = logging.WARNING if doubts else logging.INFO
-        station.announce("taught", remark, level, warning="; ".join(doubt.text for doubt in doubts) or None)
+        station.announce(remark, level, warning="; ".join(doubt.text for doubt in doubts) or None)
 
     def _challenge(self, challenge: Challenge, verdict: Verdict, seq: int) -> CrimpFacts:
         if verdict.outcome is Outcome.UNDECIDED:

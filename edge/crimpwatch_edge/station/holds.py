@@ -81,13 +81,6 @@ class Health:
 
 
 @dataclass(frozen=True)
-class Wiring:
-    driven: bool
-    """Whether a press obeys this station."""
-    hold_on_reject: bool
-
-
-@dataclass(frozen=True)
 class CrimpFacts:
     """A crimp, and what it meant for its set-up, batch and challenge."""
 
@@ -149,12 +142,17 @@ def after_health(latches: Latches, before: Health, now: Health) -> Latches:
     return latches
 
 
-def after_crimp(latches: Latches, lasting: Sequence[Hold], crimp: CrimpFacts, wiring: Wiring) -> Latches:
-    if crimp.verdict.outcome is not Outcome.UNDECIDED and not wiring.driven:
+def after_crimp(
+    latches: Latches, lasting: Sequence[Hold], crimp: CrimpFacts, *, driven: bool, hold_on_reject: bool
+) -> Latches:
+    """`driven` says whether a press obeys this station."""
+    if crimp.verdict.outcome is not Outcome.UNDECIDED and not driven:
         latches = after_acknowledge(latches, lasting)  # Nobody comes to a station that stops no press.
     if crimp.challenge and not crimp.challenge.finished:
         return latches
-    for new in of_challenge(crimp.challenge) if crimp.challenge else _of_production(crimp, wiring):
+    for new in (
+        of_challenge(crimp.challenge) if crimp.challenge else _of_production(crimp, driven and hold_on_reject)
+    ):
         latches = latch(latches, new)
     return latches
 
@@ -165,9 +163,9 @@ def after_acknowledge(latches: Latches, lasting: Sequence[Hold]) -> Latches:
     return replace(latches, holds=tuple(held for held in latches.holds if held.code in codes))
 
 
-def _of_production(crimp: CrimpFacts, wiring: Wiring) -> Iterable[Hold]:
+def _of_production(crimp: CrimpFacts, hold_on_reject: bool) -> Iterable[Hold]:
     verdict = crimp.verdict
-    rejected = verdict.outcome is Outcome.NOK and wiring.driven and wiring.hold_on_reject
+    rejected = verdict.outcome is Outcome.NOK and hold_on_reject
     if rejected or (verdict.outcome is Outcome.UNDECIDED and not crimp.awaits_setup):
         values = {"verdict": verdict.outcome, "defect": verdict.defect, "reasons": verdict.reasons}
         yield hold(HoldCode.REJECT, Needs.ACKNOWLEDGE, [crimp.seq], **values)

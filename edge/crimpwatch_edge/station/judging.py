@@ -1,42 +1,38 @@
 """Makes the Judge of a job from the station's state, and questions its teach-in."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from msgspec.structs import replace
-
-from crimpwatch_edge.station.models import Models
+from crimpwatch_edge.config import Config
 from crimpwatch_edge.station.state import State
 from crimpwatch_edge.station.storage import unpack
 from crimpwatch_shared.judge import Judge, JudgeSettings
+from crimpwatch_shared.model import Model
 from crimpwatch_shared.recipes import Recipe
 from crimpwatch_shared.verdict import Reason
 
 
-@dataclass(frozen=True)
-class Judges:
-    models: Models
-    defaults: JudgeSettings
+def settings_of(config: Config, recipe: Recipe) -> JudgeSettings:
+    """The recipe's, and the station's where the recipe has none."""
+    defaults: dict[str, Any] = {
+        "false_reject_rate": config.false_reject_rate,
+        "built_in": config.built_in_model,
+    }
+    given = {name: getattr(recipe, name, None) for name in JudgeSettings.__struct_fields__}
+    return JudgeSettings(**defaults | {name: value for name, value in given.items() if value is not None})
 
-    def settings(self, recipe: Recipe) -> JudgeSettings:
-        """The recipe's, and the station's where the recipe has none."""
-        given = {name: getattr(recipe, name, None) for name in JudgeSettings.__struct_fields__}
-        return replace(self.defaults, **{name: value for name, value in given.items() if value is not None})
 
-    def for_run(self, state: State) -> Judge:
-        """Goes on with the running set-up. A teach-in that is not finished begins again."""
-        job, setup = state.run.job, state.run.setup
-        model, settings = self.models.get(state.model_of(job)), self.settings(state.job.recipe)
-        if setup.borrowed:
-            return Judge(model, teach=False, settings=settings)
-        if state.reference:
-            judge = Judge.restore(unpack(state.reference), model, settings=settings)
-            if judge.state != "teaching":
-                return judge
-        judge = Judge(model, settings=settings, learnt=learnt_of(state, job))
-        if setup.quick and (teach_ins := _teach_ins(state)):
-            judge.resume(unpack(teach_ins[-1]))
-        return judge
+def judge_of(state: State, model: Model | None, settings: JudgeSettings) -> Judge:
+    """Goes on with the running set-up. A teach-in that is not finished begins again."""
+    if state.run.setup.borrowed:
+        return Judge(model, teach=False, settings=settings)
+    if state.reference:
+        judge = Judge.restore(unpack(state.reference), model, settings=settings)
+        if judge.state != "teaching":
+            return judge
+    judge = Judge(model, settings=settings, learnt=learnt_of(state, state.run.job))
+    if state.run.setup.quick and (teach_ins := _teach_ins(state)):
+        judge.resume(unpack(teach_ins[-1]))
+    return judge
 
 
 def learnt_of(state: State, job: str) -> dict[str, Any] | None:

@@ -35,9 +35,11 @@ def chosen(choice: ModelChoice, model: str | None) -> ModelChoice:
 class Models:
     """Opening a model is slow. So a command opens it ahead, and the loop then finds it open."""
 
-    def __init__(self, state: Path, sensor: bool) -> None:
+    def __init__(self, state: Path, sensor: bool, configured: Model | None, name: object) -> None:
         self._folder, self._sensor = state / "models", sensor
         self._open: WeakValueDictionary[str, Model] = WeakValueDictionary()
+        self.configured = configured and self.keep(configured, name)
+        """The config's model, for each job that has none of its own."""
 
     def keep(self, model: Model, name: object) -> Model:
         check_model(model, name, sensor=self._sensor)

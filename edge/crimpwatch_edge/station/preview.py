@@ -6,10 +6,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crimpwatch_edge.journal import JournalReader
-from crimpwatch_edge.station.judging import Judges, learnt_of
-from crimpwatch_edge.station.state import State
+from crimpwatch_edge.station.judging import learnt_of, settings_of
 from crimpwatch_edge.station.station import Station
 from crimpwatch_edge.station.storage import unpack
+from crimpwatch_edge.wording import Remark, say
 from crimpwatch_shared.judge import Judge, JudgeSettings
 from crimpwatch_shared.judge.settings import MOST_TEACH_CRIMPS, QUICK_CRIMPS
 from crimpwatch_shared.recipes import Recipe
@@ -29,13 +29,18 @@ class Preview(Struct, frozen=True):
     newly_rejected: list[int]
     newly_passed: list[int]
 
+    @property
+    def remark(self) -> Remark:
+        rejected, passed = len(self.newly_rejected), len(self.newly_passed)
+        return say("preview", job=self.job, crimps=self.crimps, rejected=rejected, passed=passed)
+
 
 def preview(station: Station, recipes: Sequence[Recipe]) -> tuple[list[Preview], list[str]]:
-    """For each recipe that changes how stored crimps are judged. Also yields the jobs that were too many."""
-    state, judges = station.state, station.judges
+    """For each recipe that changes how stored crimps are judged. Also the jobs that were too many."""
+    state = station.state
 
     def limits(recipe: Recipe) -> JudgeSettings:
-        return replace(judges.settings(recipe), teach_crimps=judges.defaults.teach_crimps)
+        return settings_of(station.config, replace(recipe, teach_crimps=None))
 
     changed = [recipe for recipe in recipes if limits(recipe) != limits(state.jobs[recipe.job].recipe)]
     with JournalReader(station.intake.journal.directory) as reader:
@@ -44,12 +49,13 @@ def preview(station: Station, recipes: Sequence[Recipe]) -> tuple[list[Preview],
         most = CRIMPS_IN_ALL // LEAST_CRIMPS_OF_A_JOB
         tried, untried = changed[:most], changed[most:]
         crimps = min(CRIMPS_OF_A_JOB, CRIMPS_IN_ALL // max(1, len(tried)))
-        previews = [_replay(reader, judges, state, recipe, crimps) for recipe in tried]
+        previews = [_replay(reader, station, recipe, crimps) for recipe in tried]
     return [done for done in previews if done.crimps], [recipe.job for recipe in untried]
 
 
-def _replay(reader: JournalReader, judges: Judges, state: State, recipe: Recipe, crimps: int) -> Preview:
-    job, model = state.jobs[recipe.job], judges.models.get(state.model_of(recipe.job))
+def _replay(reader: JournalReader, station: Station, recipe: Recipe, crimps: int) -> Preview:
+    state = station.state
+    job, model = state.jobs[recipe.job], station.models.get(state.model_of(recipe.job))
     names = (recipe.job, *reversed(job.former_names))
     stored = next(filter(None, (reader.last_setup(name, crimps) for name in names)), [])
     taught = [stroke for message, stroke in stored if message["verdict"] == Outcome.TEACH]
@@ -59,7 +65,7 @@ def _replay(reader: JournalReader, judges: Judges, state: State, recipe: Recipe,
     elif len(taught) >= QUICK_CRIMPS:
         # In a journal of release 0.1.0, a set-up may hold the crimps of several tries at its teach-in.
         taught = taught[-MOST_TEACH_CRIMPS:]
-        settings = replace(judges.settings(job.recipe), teach_crimps=len(taught))
+        settings = settings_of(station.config, replace(job.recipe, teach_crimps=len(taught)))
         judge = Judge(model, settings=settings, learnt=learnt_of(state, recipe.job))
         for stroke in taught:
             judge(stroke)
@@ -68,7 +74,7 @@ def _replay(reader: JournalReader, judges: Judges, state: State, recipe: Recipe,
         return Preview(recipe.job, 0, [], [])
 
     def passed(under: Recipe) -> set[int]:
-        judge = Judge.restore(snapshot, model, settings=judges.settings(under))
+        judge = Judge.restore(snapshot, model, settings=settings_of(station.config, under))
         return {seq for seq, stroke in judged if judge.peek(stroke).outcome is Outcome.OK}
 
     before, after = passed(job.recipe), passed(recipe)

@@ -40,9 +40,11 @@ class Batch(Struct, frozen=True):
 
     def after(self, outcome: Outcome) -> Self:
         in_a_row = 0 if outcome is Outcome.OK else self.rejects_in_a_row + (outcome is Outcome.NOK)
-        return replace(self, counts=counted(self.counts, outcome), rejects_in_a_row=in_a_row).of(
-            self.quantity
-        )
+        batch = replace(self, counts=counted(self.counts, outcome), rejects_in_a_row=in_a_row)
+        return batch.of(self.quantity)
+
+    def remark(self, code: str) -> Remark:
+        return say(code, order=self.order, quantity=self.quantity, counts=self.counts)
 
 
 class Challenge(Struct, frozen=True):

@@ -21,15 +21,15 @@ def note_settings(station: Station, user: str | None = None, *, again: bool = Fa
 
     With `again` it is recorded even if nothing has changed, as when its event may have been lost.
     """
-    judge, rules = station.judge, station.rules
+    judge = station.judge
     content = plain(judge.settings) | {
         "false_reject_rate": judge.false_reject_rate,
         "model": station.model_hash,
         "built_in_model": built_in_model().hash if judge.settings.built_in and not judge.model else None,
-        "teach": rules.teach,
-        "rate_hz": float(rules.rate_hz),
-        "outputs": rules.wiring.driven,
-        "hold_on_reject": rules.wiring.hold_on_reject,
+        "teach": station.teaches,
+        "rate_hz": float(station.source.rate_hz),
+        "outputs": station.driven,
+        "hold_on_reject": station.config.outputs.hold_on_reject,
         "version": VERSION,
     }
     changed = differences(station.state.common.settings, content)
@@ -37,15 +37,15 @@ def note_settings(station: Station, user: str | None = None, *, again: bool = Fa
         digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:HASH_DIGITS]
         station.state = station.state.with_common(settings=content, settings_hash=digest)
         remark = say("settings", settings=digest, content=content, changed=changed)
-        station.announce("settings", remark, settings=digest, user=user)
+        station.announce(remark, settings=digest, user=user)
 
 
-def note_config(station: Station, config: dict[str, Any]) -> None:
+def note_config(station: Station) -> None:
     """At a start. The config also holds settings that decide no verdict, such as the broker's."""
-    before = station.state.common.config
+    before, config = station.state.common.config, station.config.flat()
     station.state = station.state.with_common(config=config)
     if before is not None and (changed := differences(before, config)):
-        station.announce("config", say("config", names=list(changed), changed=changed))
+        station.announce(say("config", names=list(changed), changed=changed))
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, list[Any]]:

@@ -7,17 +7,17 @@ import logging
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from threading import Event
 from typing import Any
 
 from msgspec.structs import replace
 
+from crimpwatch_edge.config import Config
 from crimpwatch_edge.journal.intake import Intake
+from crimpwatch_edge.sources import Source
 from crimpwatch_edge.station import holds, setups, storage
-from crimpwatch_edge.station.holds import CrimpFacts, Health, Hold, HoldCode, Latches, Wiring
-from crimpwatch_edge.station.judging import Judges
-from crimpwatch_edge.station.models import chosen
+from crimpwatch_edge.station.holds import CrimpFacts, Health, Hold, HoldCode, Latches
+from crimpwatch_edge.station.judging import judge_of, settings_of
+from crimpwatch_edge.station.models import Models, chosen
 from crimpwatch_edge.station.production import Challenge, Trial
 from crimpwatch_edge.station.state import RECENT_JOBS, Life, Seen, State
 from crimpwatch_edge.wording import Remark, say
@@ -26,27 +26,17 @@ from crimpwatch_shared.model import Model
 from crimpwatch_shared.trigger import Habits
 
 
-@dataclass(frozen=True)
-class Rules:
-    """What the config and the flags settle."""
-
-    wiring: Wiring
-    teach: bool
-    simulated: bool
-    rate_hz: float
-    model: Model | None
-    """For each job that has none of its own."""
-    marked_simulated: Event = field(default_factory=Event)
-    """The source's: it marks the verdicts, and leaves the references as they are."""
-
-
 class Station:
     state: State
     judge: Judge
     shadow: Model | None
 
-    def __init__(self, rules: Rules, judges: Judges, intake: Intake) -> None:
-        self.rules, self.judges, self.intake = rules, judges, intake
+    def __init__(self, config: Config, source: Source, models: Models, intake: Intake, teaches: bool) -> None:
+        """Unless it `teaches`, each set-up borrows the reference of its model."""
+        self.config, self.source, self.models, self.intake = config, source, models, intake
+        self.teaches = teaches
+        self.driven = config.outputs.driven
+        """Whether a press obeys this station."""
         self.health = Health()
         self._events: list[tuple[str, dict[str, Any], int]] = []
         stored = intake.journal.stored
@@ -55,15 +45,15 @@ class Station:
         self._saved = state if state.jobs else None
         # A start without pins, as when the config was left out, must neither show nor lift the press's holds.
         self._latches_of_press = state.latches
-        state = state if rules.wiring.driven else replace(state, latches=Latches())
-        state = _with_configured_model(state.with_job(state.run.job), rules.model)
-        setup, other_source = state.run.setup, state.common.simulated != rules.simulated
+        state = state if self.driven else replace(state, latches=Latches())
+        state = _with_configured_model(state.with_job(state.run.job), models.configured)
+        setup, other_source = state.run.setup, state.common.simulated != source.simulated
         if not setup.number:  # If the state was lost, the journal's crimps keep the numbers of their set-ups.
             state = state.with_run(setup=replace(setup, number=intake.highest_setup()))
         if other_source:  # The simulator's strokes say nothing of a sensor's, nor the other way round.
             state = state.with_common(habits=None)
-        if other_source or setup.borrowed or not setup.number or not rules.teach:
-            state = setups.begun(state.with_common(simulated=rules.simulated), borrowed=not rules.teach)
+        if other_source or setup.borrowed or not setup.number or not teaches:
+            state = setups.begun(state.with_common(simulated=source.simulated), borrowed=not teaches)
         self._go_on(state)
         self.approve_unasked()
 
@@ -79,14 +69,14 @@ class Station:
 
     @property
     def simulated(self) -> bool:
-        source = self.state.common.simulated or self.rules.marked_simulated.is_set()
+        source = self.state.common.simulated or self.source.marked_simulated.is_set()
         return source or (self.judge.model is not None and self.judge.model.simulated)
 
     @property
     def unconfirmed(self) -> bool:
         """A station that stops no press asks for a confirmation only of a doubtful teach-in."""
         setup = self.state.run.setup
-        is_asked_for = self.rules.wiring.driven or bool(setup.doubts)
+        is_asked_for = self.driven or bool(setup.doubts)
         return is_asked_for and self.judge.state == "judging" and not setup.confirmed
 
     @property
@@ -101,7 +91,8 @@ class Station:
         return holds.holding(self.state.latches, self._lasting())
 
     def hold_for(self, crimp: CrimpFacts) -> None:
-        self._set_latches(holds.after_crimp(self.state.latches, self._lasting(), crimp, self.rules.wiring))
+        wiring = {"driven": self.driven, "hold_on_reject": self.config.outputs.hold_on_reject}
+        self._set_latches(holds.after_crimp(self.state.latches, self._lasting(), crimp, **wiring))
 
     def set_health(self, health: Health) -> None:
         before, self.health = self.health, health
@@ -114,10 +105,9 @@ class Station:
     def latch(self, hold: Hold) -> None:
         self._set_latches(holds.latch(self.state.latches, hold))
 
-    def warn(self, hold: Hold) -> None:
-        """Hold the press for a cause that has passed, and put it on record."""
+    def latch_and_warn(self, hold: Hold) -> None:
         self.latch(hold)
-        self.announce("warning", hold.remark, logging.WARNING)
+        self.warn(hold.remark)
 
     def acknowledge(self) -> list[Hold]:
         """Lift the latches whose cause has gone, and return them."""
@@ -148,17 +138,18 @@ class Station:
             state = state.with_common(recent_jobs=recent)
         self._go_on(setups.begun(state, quick=quick, borrowed=borrowed))
 
-    def change(self, state: State) -> None:
-        """Take on other models or recipes. The running set-up goes on under them."""
+    def change(self, state: State) -> Remark | None:
+        """Take on other models or recipes. The running set-up goes on under them, or a note says why not."""
         wanted = state.model_of(state.run.job)
         # A model whose file was spoilt stays the job's, and is tried again only once it has been loaded anew.
-        was_missing = wanted == self.state.model_of(state.run.job) and not self.judges.models.is_open(wanted)
+        was_missing = wanted == self.state.model_of(state.run.job) and not self.models.is_open(wanted)
         same_model = wanted == self.model_hash or was_missing
-        if same_model and self.judges.settings(state.job.recipe) == self.judge.settings:
+        if same_model and settings_of(self.config, state.job.recipe) == self.judge.settings:
             self.state = state
             self._open_shadow()
         else:
             self._go_on(replace(state, reference=self._snapshot()))
+        return say("teach_begins_again") if self.state.run.setup.number != state.run.setup.number else None
 
     def approve(self, *, new_baseline: bool = False) -> None:
         self.state = setups.approved(self.state, self.judge.summary(), self.judge.peak, new_baseline)
@@ -174,7 +165,7 @@ class Station:
         """The set-up keeps the latest result of each kind. The journal has them all."""
         others = (done for done in self.state.run.setup.challenges if done.kind != challenge.kind)
         self.state = self.state.with_setup(challenges=(*others, challenge)).with_run(challenge=None)
-        self.announce("challenge_result", challenge.result)
+        self.announce(challenge.result)
 
     def cancel_challenge(self) -> None:
         """The crimps made so far count, so that cancelling hides no miss."""
@@ -191,9 +182,7 @@ class Station:
         """The reference moves a little with every crimp, so it is saved only when asked for."""
         if reference:
             self.state = replace(self.state, reference=self._snapshot())
-        state = (
-            self.state if self.rules.wiring.driven else replace(self.state, latches=self._latches_of_press)
-        )
+        state = self.state if self.driven else replace(self.state, latches=self._latches_of_press)
         self.intake.keep(storage.changes(self._saved, state))
         self._saved = state
 
@@ -210,12 +199,15 @@ class Station:
         where = {"job": run.job, "setup": run.setup.number, "model": self.model_hash}
         return where | {"operator": run.context.get("operator")} | vars(remark)
 
-    def announce(self, kind: str, remark: Remark, level: int = logging.INFO, /, **more: Any) -> None:
-        """An event for `publish`, so that it follows the crimp or the command that caused it."""
-        self._events.append((kind, self.detail(remark) | more, level))
+    def announce(self, remark: Remark, level: int = logging.INFO, /, **more: Any) -> None:
+        """An event, named by the remark's code. It waits for `publish`, to follow its crimp or command."""
+        self._events.append((remark.code, self.detail(remark) | more, level))
+
+    def warn(self, remark: Remark) -> None:
+        self._events.append(("warning", self.detail(remark), logging.WARNING))
 
     def publish(self) -> Future[Any] | None:
-        """Yields the writing of the last event. Those that find no room in the journal wait for it."""
+        """Returns the writing of the last event. Those that find no room in the journal wait for it."""
         self.save()
         written = None
         while self._events and not self.intake.fault and (written := self.intake.event(*self._events[0])):
@@ -223,18 +215,19 @@ class Station:
         return written
 
     def _go_on(self, state: State) -> None:
-        self.judge, setup = self.judges.for_run(state), state.run.setup
+        wanted, setup = state.model_of(state.run.job), state.run.setup
+        self.judge = judge_of(state, self.models.get(wanted), settings_of(self.config, state.job.recipe))
         if self.judge.state == "teaching" and (setup.first_seq or setup.confirmed):
             # The crimps taught so far are dropped, so the record must not show them in the next teach-in.
             state = setups.begun(state, quick=setup.quick)
         self.state = state
-        if (wanted := state.model_of(state.run.job)) != self.model_hash:
-            self.warn(holds.hold(HoldCode.MODEL, model=wanted))
+        if wanted != self.model_hash:
+            self.latch_and_warn(holds.hold(HoldCode.MODEL, model=wanted))
         self._open_shadow()
 
     def _open_shadow(self) -> None:
         state = self.state
-        self.shadow = shadow = self.judges.models.get(state.shadow_of(state.run.job))
+        self.shadow = shadow = self.models.get(state.shadow_of(state.run.job))
         if not (shadow and state.run.trial and state.run.trial.model == shadow.hash):
             trial = Trial(shadow.hash, state.common.model_names.get(shadow.hash)) if shadow else None
             self.state = state.with_run(trial=trial)

@@ -121,6 +121,7 @@ def status_of(station: Station) -> Status:
         users=tuple(KnownUser(user.name, user.role) for user in state.common.users),
         drift_percent=round(judge.drift, 1),
         worn=bool(judge.worn),
-        outputs=station.rules.wiring.driven,
+        outputs=station.driven,
+        commands=bool(station.config.broker.url) and station.config.broker.commands,
         sensor_fault=next((f.text for f in station.health.faults if f.code is HoldCode.SENSOR), None),
     )

@@ -12,10 +12,10 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 from paho.mqtt.client import MQTTv311
 
-from crimpwatch_edge.commands.types import Result
 from crimpwatch_edge.journal import Journal
 from crimpwatch_edge.mqtt import delivery, publisher, remote
 from crimpwatch_edge.mqtt.publisher import Publisher
+from crimpwatch_edge.wording import say
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.messages import timestamp
 from crimpwatch_shared.mqtt import link
@@ -52,7 +52,7 @@ def publishing(journal, url, obeyed=None, **settings):
     def submit(command):
         obeyed.append(command)
         result = Future()
-        result.set_result(Result(True, "done"))
+        result.set_result(say("confirmed"))
         return result
 
     sender = Publisher(BrokerSettings(url, **settings), journal, lambda: {"state": "ready"}, submit)

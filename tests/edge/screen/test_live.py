@@ -302,3 +302,15 @@ def test_a_search_is_not_taken_for_a_new_job_and_a_lasting_change_can_be_confirm
         panel.finish("Confirm anyway")
         jobs = {job["recipe"]["job"]: job["approved"] for job in station.command(action="jobs")["jobs"]}
         assert jobs == {"WH-0390": [4], "default": [], "other": []}
+
+
+def test_emptying_a_batchs_quantity_takes_it_away(panel, tmp_path):
+    with Station(tmp_path) as station:
+        station.command(action="batch", order="P-7", quantity=3)
+        panel.page.goto(station.url)
+        expect(panel["batch-count"]).to_have_text("0 / 3")
+        panel.open("Order / reel")
+        panel.field("quantity").fill("")
+        panel.finish("Save")
+        batch = station.status()["batch"]
+        assert (batch["order"], batch["quantity"]) == ("P-7", None)

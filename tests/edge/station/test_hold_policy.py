@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crimpwatch_edge.station import holds
-from crimpwatch_edge.station.holds import CrimpFacts, Health, HoldCode, Latches, Needs, Wiring
+from crimpwatch_edge.station.holds import CrimpFacts, Health, HoldCode, Latches, Needs
 from crimpwatch_edge.wording import HOLDS, TEXTS
 from crimpwatch_shared.verdict import Outcome, Verdict
 
@@ -31,7 +31,7 @@ def test_the_press_is_held_exactly_while_a_cause_lasts_or_is_unacknowledged(step
             fault_unseen |= is_new
         else:
             crimp = CrimpFacts(Verdict(step), seq)
-            latches = holds.after_crimp(latches, lasting, crimp, Wiring(True, hold_on_reject))
+            latches = holds.after_crimp(latches, lasting, crimp, driven=True, hold_on_reject=hold_on_reject)
             is_new = step is Outcome.UNDECIDED or (step is Outcome.NOK and hold_on_reject)
             rejects += [seq] * is_new
         held = {hold.code: hold for hold in holds.holding(latches, holds.present(health, None, None, None))}

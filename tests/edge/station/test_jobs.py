@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crimpwatch_edge.commands.types import ACTIONS, Command, Load
+from crimpwatch_edge.commands import ACTIONS, Command, parse
+from crimpwatch_edge.commands.models import Load
 from crimpwatch_edge.journal import JournalReader, Query
 from crimpwatch_edge.outputs import OutputSettings
 from crimpwatch_shared.errors import InputError
@@ -98,7 +99,7 @@ def test_a_model_is_swapped_between_strokes(tmp_path):
         samples = rig.set_up().signal.crimp()
         rig.send(samples[:1000])
         wait_until(lambda: rig.agent._trigger.in_stroke)
-        answer = rig.agent.submit(Command(Load(model=model_bytes()), "cli"))
+        answer = rig.agent.submit(Command(Load(model=model_bytes()), "cli", {}))
         wait_until(lambda: rig.agent._commands.ready)
         assert rig.judge(samples[1000:])["model"] == built_in_model().hash
         assert answer.result(60).ok
@@ -208,7 +209,7 @@ def test_any_json_is_a_command_or_one_line_of_refusal(data, action):
         key: data.draw(JSON) for key in ACTIONS[action].__struct_encode_fields__ if data.draw(st.booleans())
     }
     try:
-        assert Command.parse({"action": action, **fields}, "mqtt").name == action
+        assert parse({"action": action, **fields}, "mqtt").name == action
     except InputError as error:
         assert "\n" not in str(error)
 
@@ -228,7 +229,7 @@ def test_any_json_is_a_command_or_one_line_of_refusal(data, action):
 )
 def test_a_malformed_command_is_refused(fields):
     with pytest.raises(InputError):
-        Command.parse(fields, "mqtt")
+        parse(fields, "mqtt")
 
 
 def test_a_rate_that_a_model_cannot_support_is_told_however_the_model_came(tmp_path, caplog):
@@ -244,7 +245,7 @@ def test_a_rate_that_a_model_cannot_support_is_told_however_the_model_came(tmp_p
 
 
 def test_a_name_pasted_with_a_no_break_space_is_text():
-    assert Command.parse({"action": "job", "job": "A\xa012\xa0"}, via="cli").action.job == "A\xa012"
+    assert parse({"action": "job", "job": "A\xa012\xa0"}, via="cli").action.job == "A\xa012"
 
 
 def test_the_first_stroke_after_a_restart_needs_only_20_ms_of_signal_behind_it(tmp_path):

@@ -36,6 +36,16 @@ def test_a_batch_counts_its_own_crimps_and_stops_after_the_last_good_pulse(tmp_p
         assert rig.status.batch.counts["ok"] == 0 and rig.events("batch_ended")[0]["values"]["order"] == "A-1"
 
 
+def test_a_quantity_that_is_left_out_stays_and_0_takes_it_away(tmp_path):
+    with Rig(tmp_path) as rig:
+        rig.set_up().do("batch", order="A-1", quantity=1)
+        rig.crimp()
+        assert rig.do("batch", order="A-1")["quantity"] == 1
+        rig.assert_held("batch_complete")
+        assert rig.do("batch", order="A-1", quantity=0) == {"order": "A-1", "quantity": None, "good": 1}
+        rig.assert_released()
+
+
 def test_a_change_of_job_ends_the_batch_and_tells_which_reels_are_still_set(tmp_path):
     with Rig(tmp_path) as rig:
         rig.set_up().do("context", context={"wire_lot": "W1", "terminal_lot": "T1", "operator": "Li"})

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from crimpwatch_edge.commands.types import Command
+from crimpwatch_edge.commands import parse
 from crimpwatch_edge.journal import JournalReader
 from crimpwatch_edge.outputs import OutputSettings
 from crimpwatch_shared.judge import QUICK_CRIMPS
@@ -59,7 +59,7 @@ def test_five_empty_strokes_are_not_confirmed_unasked_by_any_way(tmp_path, via, 
         for _ in range(5):  # Sent in one go, since the trigger waits to tell the first from a feed blip.
             rig.send(rig.signal.crimp("no_wire"))
         wait_until(lambda: rig.status.reference == "unconfirmed")
-        refused = rig.agent.submit(Command.parse({"action": "confirm"}, via)).result(60)
+        refused = rig.agent.submit(parse({"action": "confirm"}, via)).result(60)
         assert (refused.code, refused.values["doubts"][0]["code"]) == ("teach_doubtful", doubt)
         rig.assert_held("unconfirmed")
 

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from crimpwatch_edge.cli import main
-from crimpwatch_edge.commands.types import ACTIONS, Command
+from crimpwatch_edge.commands import ACTIONS, parse
 from crimpwatch_edge.journal import JournalReader
 from crimpwatch_edge.outputs import OutputSettings
 from crimpwatch_edge.station import users
@@ -25,7 +25,7 @@ def with_users(rig):
 @pytest.mark.parametrize("via", ["cli", "screen", "mqtt"])
 def test_with_users_a_change_needs_a_pin_and_a_role_by_any_way(tmp_path, via):
     def code(action, **fields):
-        return rig.agent.submit(Command.parse({"action": action, **fields}, via)).result(60).code
+        return rig.agent.submit(parse({"action": action, **fields}, via)).result(60).code
 
     with Rig(tmp_path) as rig:
         with_users(rig)

@@ -45,7 +45,8 @@ export function changeOrder() {
       if (!batch && quantity == null) {
         if (order !== before) context.order = order;
       } else if (order !== before || quantity !== (batch?.quantity ?? null)) {
-        await send({ action: "batch", order, quantity });
+        // An order that is given with no quantity keeps its last one, so an empty field is sent as 0.
+        await send({ action: "batch", order, quantity: quantity ?? 0 });
       }
       if (Object.keys(context).length) await send({ action: "context", context });
     },

@@ -1,9 +1,10 @@
-"""The options that commands share, and their way to the running agent."""
+"""The group of commands, the options that they share, and their way to the running agent."""
 
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -24,6 +25,32 @@ HINTS = {
 """What the command line adds to the agent's words, which name no flags."""
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+
+class _Main(click.Group):
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except InputError as error:
+            fail(error, 2)
+
+
+def fail(error: Exception | str, code: int) -> NoReturn:
+    click.echo(f"crimpwatch-edge: {error}", err=True)
+    sys.exit(code)
+
+
+@click.group(cls=_Main)
+@click.version_option(package_name="crimpwatch")
+def main() -> None:
+    """Judge each crimp at the press, signal it, journal it and publish it."""
+    # Our arrays are small, and a pool of threads would only spin and take memory.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@main.group()
+def users() -> None:
+    """Name who may change what. With no users, anyone may."""
 
 
 def all_of(*options: Decorator) -> Decorator:
@@ -60,40 +87,30 @@ changing = all_of(
     click.option("--if-setup", type=int, metavar="N", help="Only during this set-up."),
 )
 
-as_json = click.option("--json", "as_json", is_flag=True, help="Print the list as JSON.")
 anyway = click.option("--anyway", is_flag=True, help="Go on where the agent has asked back.")
 
 
-def state_directory(state: Path | None, path: Path | None, **_: object) -> Path:
-    if state:
-        return state
+def state_directory(state: Path | None, path: Path | None) -> Path:
     from crimpwatch_edge import config
 
-    return config.load(path).state_directory
+    return state or config.load(path).state_directory
 
 
-def ask(flags: dict[str, Any], **request: Any) -> dict[str, Any]:
+def ask(action: str, state: Path | None, path: Path | None, **fields: Any) -> dict[str, Any]:
     from crimpwatch_edge.commands import control
 
-    return control.ask(state_directory(**flags), request)
+    return control.ask(state_directory(state, path), {"action": action, **fields})
 
 
-def obeyed(flags: dict[str, Any], **request: Any) -> dict[str, Any]:
+def obeyed(action: str, user: str | None = None, **options: Any) -> dict[str, Any]:
     """The result of a command. A refusal raises InputError."""
-    from crimpwatch_edge.commands.types import Command
-
-    if user := flags.get("user"):
+    if user:
         pin = os.environ.get(PIN_VARIABLE) or click.prompt(f"PIN of {user}", hide_input=True, err=True)
-        request |= {"user": user, "pin": pin}
-    request["seen"] = {name: flags.get(f"if_{name}") for name in ("job", "setup", "hold")}
-    Command.parse(request, via="cli")
-    result = ask(flags, **request)
+        options |= {"user": user, "pin": pin}
+    seen = {name: options.pop(f"if_{name}", None) for name in ("job", "setup", "hold")}
+    result = ask(action, seen=seen, **options)
     codes = [result["code"], *(note["code"] for note in result["values"].get("notes", ()))]
     result["text"] = " ".join([result["text"], *(HINTS[code] for code in codes if code in HINTS)])
     if not result["ok"]:
         raise InputError(result["text"])
     return result
-
-
-def send(flags: dict[str, Any], **request: Any) -> None:
-    click.echo(obeyed(flags, **request)["text"])

@@ -1,0 +1,223 @@
+"""The commands that show or export what a station knows."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crimpwatch_edge.cli.base import FILE, anyway, ask, changing, main, obeyed, state_directory, users, where
+from crimpwatch_shared.errors import InputError
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the list as JSON.")
+
+
+@main.command()
+@where
+@click.option("--json", "as_json", is_flag=True, help="Print the status message.")
+def status(as_json: bool, **options: Any) -> None:
+    """Show what the running agent does, and why it holds the press."""
+    message = ask("status", **options)
+    lines = (f"{name:<10} {text}" for name, text in _described(message) if text)
+    click.echo(json.dumps(message) if as_json else "\n".join(lines))
+
+
+@main.command()
+@changing
+@click.option(
+    "--import", "source", type=FILE, metavar="FILE", help="Store the recipes of a CSV or .xlsx file."
+)
+@click.option("--preview", is_flag=True, help="Only show what the import would change.")
+@anyway
+@click.option(
+    "--export", "target", type=FILE, metavar="FILE.csv", help="Write the recipes of the jobs in use."
+)
+@as_json
+def jobs(
+    source: Path | None, preview: bool, anyway: bool, target: Path | None, as_json: bool, **options: Any
+) -> None:
+    """List the jobs, or move their recipes from or to a spreadsheet."""
+    from crimpwatch_shared.recipes import Recipe, read_recipes, write_recipes
+
+    if source:
+        result = obeyed("recipes", recipes=read_recipes(source), preview=preview, anyway=anyway, **options)
+        click.echo(json.dumps(result["values"]) if as_json else "\n".join(_changes(result)))
+        if not target:
+            return
+    listed = obeyed("jobs", **options | {"user": None})["values"]["jobs"]
+    if target:
+        recipes = [Recipe(**job["recipe"]) for job in listed if not job["retired"]]
+        write_recipes(target, recipes)
+        click.echo(f"{target}: {len(recipes):,} recipes.", err=True)
+    elif as_json:
+        click.echo(json.dumps(listed))
+    else:
+        names = ("job", "wire", "terminal", "tool", "peak_tolerance_percent", "work_tolerance_percent")
+        rows = (
+            [*map(job["recipe"].get, names), job["model"], job["approved"], "retired" * job["retired"]]
+            for job in listed
+        )
+        print_table([*names[:4], "peak %", "work %", "model", "approved set-ups", "state"], rows)
+
+
+@main.command()
+@where
+@click.option("--job", metavar="NAME", help="Only those that bear on this job.")
+@as_json
+def models(job: str | None, as_json: bool, **options: Any) -> None:
+    """List the models that were loaded, their shadows, and what a rollback would go back to."""
+    listed = obeyed("models", **options)["values"]["models"]
+    listed = [row for row in listed if job is None or row["job"] in (None, job)]
+    if as_json:
+        click.echo(json.dumps(listed))
+    else:
+        rows = (
+            [row["job"] or "(all jobs)", row["model"], row["name"], row["shadow"], row["previous"][::-1]]
+            for row in listed
+        )
+        print_table(["job", "model", "file", "shadow", "before it"], rows)
+
+
+@users.command("list")
+@where
+def list_users(**options: Any) -> None:
+    """List the users and their roles."""
+    print_table(["name", "role"], (user.values() for user in obeyed("users", **options)["values"]["users"]))
+
+
+@main.command()
+@where
+@click.argument("seq", type=click.IntRange(1))
+@click.option("--json", "as_json", is_flag=True, help="Print the messages themselves.")
+def explain(seq: int, as_json: bool, **options: Any) -> None:
+    """Show which settings, model, teach-in and people stood behind a verdict. The agent need not run."""
+    from crimpwatch_edge.journal import JournalReader
+
+    with JournalReader(state_directory(**options)) as journal:
+        behind = journal.behind(seq)
+    if behind is None:
+        raise InputError(f"The journal holds no crimp with seq {seq}. Check the number.")
+    if as_json:
+        click.echo(json.dumps(vars(behind)))
+        return
+    verdict, settings = behind.verdict, behind.settings
+    lines = {
+        "verdict": "; ".join([f"{verdict['verdict']} at {verdict['time']}", *verdict["reasons"]]),
+        "challenge": cell(verdict.get("challenge")),
+        "label": cell(behind.label),
+        "job": f"{verdict['job']}, set-up {verdict['setup']}",
+        "context": cell(verdict["context"]),
+        "model": cell(verdict["model"]),
+        "teach-in": cell([crimp["seq"] for crimp in behind.teach_in]),
+        "settings": cell(
+            settings and f"{verdict['settings']}: {cell(settings['detail']['values']['content'])}"
+        ),
+    }
+    for name, text in lines.items():
+        click.echo(f"{name:<9} {text}")
+    events = sorted(filter(None, [settings, *behind.events]), key=lambda event: event["number"])
+    rows = (
+        [event["time"], event["kind"], detail.get("user") or detail.get("operator"), detail["text"]]
+        for event in events
+        for detail in [event["detail"]]
+    )
+    print_table(["time", "event", "who", "what"], rows)
+
+
+@main.command()
+@where
+@click.option("-o", "--output", type=FILE, required=True, metavar="FILE.csv")
+@click.option("--verdicts", is_flag=True, help="Verdicts for a spreadsheet, in place of curves to train on.")
+@click.option("--events", is_flag=True, help="Events for a spreadsheet: who changed what, and when.")
+@click.option("--job", metavar="NAME", help="Only this job.")
+@click.option("--order", metavar="ORDER", help="Only this order.")
+@click.option("--lot", metavar="LOT", help="Only this lot, of wire or of terminals.")
+@click.option("--label", metavar="LABEL", help="Only crimps that a person gave this class.")
+@click.option(
+    "--verdict", metavar="VERDICT", help="ok, nok, undecided, teach, rejects, challenges or disagreements."
+)
+@click.option("--first-seq", metavar="N", help="From this crimp on.")
+@click.option("--last-seq", metavar="N", help="Up to this crimp.")
+@click.option("--since", metavar="TIME", help='A day or a time, as in "2027-01-04 06:00".')
+@click.option("--until", metavar="TIME", help="Before this time, or to the end of this day.")
+@click.option(
+    "--time-zone", metavar="NAME", help="Of all times, as in Europe/Berlin. By default this computer's."
+)
+def export(
+    output: Path, verdicts: bool, events: bool, state: Path | None, path: Path | None, **filters: Any
+) -> None:
+    """Write the journal's curves and labels, ready to train on. The agent need not run."""
+    from crimpwatch_edge.journal.export import export_curves, export_events, export_verdicts
+    from crimpwatch_edge.journal.search import Search
+
+    if verdicts and events:
+        raise InputError("A file holds either verdicts or events. Give one of --verdicts and --events.")
+    write = export_verdicts if verdicts else export_events if events else export_curves
+    given = Search(**{name: text for name, text in filters.items() if text})
+    click.echo(write(state_directory(state, path), output, given), err=True)
+
+
+def _described(status: dict[str, Any]) -> Iterator[tuple[str, str | None]]:
+    yield "station", status["station"] + (" (simulated)" if status["simulated"] else "")
+    yield "state", status["state"] + ("" if status["outputs"] else " (drives no pins)")
+    for hold in status["holds"]:
+        needs = f"needs: {hold['needs']}; hold {status['seen']['hold']}"
+        yield "held by", f"{hold['code']}: {hold['text']} ({needs})"
+    yield "job", f"{status['job']}, set-up {status['setup']}"
+    yield "context", ", ".join(f"{name}={text}" for name, text in status["context"].items())
+    if batch := status["batch"]:
+        quantity = batch["quantity"] or "any number"
+        yield "batch", f"{batch['order']}: {batch['counts']['ok']:,} good of {quantity}"
+    if status["reference"] == "teaching":
+        yield "reference", f"teaching, {status['taught']} of {status['teach_crimps']} crimps"
+    else:
+        worn = ", tool worn" if status["worn"] else ""
+        yield "reference", f"{status['reference']}, drift {status['drift_percent']:+.1f}%{worn}"
+    yield "warning", status["teach_warning"]
+    yield (
+        "tolerances",
+        "peak force {peak_percent:g}%, work {work_percent:g}%".format_map(status["tolerances"]),
+    )
+    yield "sees", status["sensitivity_text"]
+    guard = status["guard"]
+    name = "built-in" if guard["built_in"] else status["model_name"] or "configured"
+    yield "model", guard["alone"]["text"] if guard["alone"] else f"{guard['model']} ({name})"
+    if trial := status["shadow"]:
+        disagreements = "would reject {would_reject:,} more and pass {would_pass:,} more of {crimps:,} crimps"
+        yield "shadow", f"{trial['model']} {disagreements.format_map(trial)}"
+    for done in filter(None, [*status["challenges"], status["challenge"]]):
+        headroom = "" if done["headroom_percent"] is None else f", headroom {done['headroom_percent']:g}%"
+        yield "challenge", "{kind}: {made} of {count} made, {caught} caught".format_map(done) + headroom
+    yield "counts", ", ".join(f"{count:,} {outcome}" for outcome, count in status["counts"].items())
+    yield "broker", ": ".join(filter(None, [status["broker"], status["broker_fault"]]))
+    yield "journal", f"{status['days_kept']:g} days kept, backlog {status['backlog']:,}"
+    yield "clock", "synchronised" if status["clock_synced"] else "not synchronised"
+
+
+def _changes(result: dict[str, Any]) -> Iterable[str]:
+    values = result["values"]
+    for job, changed in values["changed"].items():
+        yield f"{job}: " + ", ".join(
+            f"{name}={cell(new)} (was {cell(old)})" for name, (old, new) in changed.items()
+        )
+    for preview in values["previews"]:
+        for name in ("newly_rejected", "newly_passed"):
+            if preview[name]:
+                yield f"{preview['job']}: {name.replace('_', ' ')}: seq {cell(preview[name])}"
+    yield result["text"]
+
+
+def cell(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(cell, value)) or "-"
+    if isinstance(value, dict):
+        return ", ".join(f"{name}={cell(item)}" for name, item in value.items()) or "-"
+    return f"{value:g}" if isinstance(value, float) else "-" if value in (None, "") else str(value)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    lines = [list(header), *([cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())

@@ -1,0 +1,102 @@
+"""An action is what may be asked for: its fields, and what it does. A command is one asking for it."""
+
+from collections.abc import Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
+
+from crimpwatch_edge.station.state import Role, Seen, User
+from crimpwatch_edge.station.station import Station
+from crimpwatch_edge.wording import RefusalError, Remark
+from crimpwatch_shared.messages import plain
+from crimpwatch_shared.passwords import PIN_PATTERN
+from crimpwatch_shared.recipes import Name
+
+LARGEST_NUMBER = 2**63 - 1
+"""That SQLite can store."""
+UNRECORDED = {"seen", "pin", "new_pin", "recipes", "model", "job", "setup"}
+"""Secret, bulky, or named like what every event says of the station. The result's values tell of those."""
+
+Number = Annotated[int, Meta(ge=1, le=LARGEST_NUMBER)]
+Pin = Annotated[str, Meta(pattern=PIN_PATTERN)]
+Via = Literal["cli", "screen", "mqtt"]
+
+
+class Action(Struct, kw_only=True, forbid_unknown_fields=True, tag_field="action"):
+    """It is carried out in two steps, and either may raise RefusalError."""
+
+    least_role: ClassVar[Role | None] = "operator"
+    """Who may ask for it at a station with users. None: anyone, since it changes nothing at the press."""
+    depends_on: ClassVar[tuple[str, ...]] = ()
+    """The fields of `Seen` that it is bound to when it arrives, unless its sender named them."""
+
+    id: Name | None = None
+    seen: Seen = Seen()
+    user: Name | None = None
+    pin: Pin | None = None
+
+    def bound_to(self) -> tuple[str, ...]:
+        return self.depends_on
+
+    def is_question(self) -> bool:
+        """It changes nothing, so it needs no PIN and leaves no event."""
+        return getattr(self, "preview", False)
+
+    def prepare(self, station: Station, command: "Command") -> Remark | None:
+        """The slow step, on the commands' thread. It only reads the station. A Remark ends the command."""
+        return None
+
+    def apply(self, station: Station, command: "Command") -> Remark:
+        """Changes the station. It runs on the loop, between strokes, so it must be quick."""
+        raise NotImplementedError
+
+
+class Question(Action):
+    least_role = None
+
+    def is_question(self) -> bool:
+        return True
+
+
+@dataclass
+class Command:
+    action: Action
+    via: Via
+    arrived: Mapping[str, Any]
+    """The status message of the moment when the command came."""
+    user: User | None = None
+    """None where no PIN was needed."""
+    prepared: Any = None
+    """What `prepare` hands to `apply`, or keeps open for it."""
+    detail: dict[str, Any] = field(default_factory=dict)
+    """Further fields for the event, if the command is obeyed."""
+    result: Remark | None = None
+    answer: Future[Remark] = field(default_factory=Future, init=False)
+    """Gets the result once that is in the journal."""
+
+    @property
+    def name(self) -> str:
+        return str(self.action.__struct_config__.tag)
+
+    @property
+    def user_name(self) -> str | None:
+        return self.user.name if self.user else None
+
+    def check_against(self, now: Seen) -> None:
+        """Refuse the command if the station has moved on from what its sender saw, or could have seen."""
+        bound = self.action.bound_to()
+        for name, seen in asdict(self.action.seen).items():
+            if seen is None and name in bound:
+                seen = self.arrived["seen"][name]
+            # A new hold gives no reason to refuse anything but its own release.
+            if seen not in (None, getattr(now, name)) and (name != "hold" or name in bound):
+                raise RefusalError(f"{name}_changed", job=now.job, setup=now.setup)
+
+    def recorded(self, *, ok: bool) -> dict[str, Any]:
+        """What the command's event says of it."""
+        given = {name: value for name, value in asdict(self.action).items() if name not in UNRECORDED}
+        more = self.detail if ok else {}
+        return plain(given) | {"via": self.via, "ok": ok, "user": self.user_name} | more

@@ -1,0 +1,168 @@
+"""The engineer's commands on jobs: recipes, names and set-ups."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import asdict, replace
+
+from crimpwatch_edge.commands.command import Action, Command, Number, Question
+from crimpwatch_edge.journal import JournalReader, Query
+from crimpwatch_edge.station import setups
+from crimpwatch_edge.station.preview import preview
+from crimpwatch_edge.station.settings import differences
+from crimpwatch_edge.station.state import State
+from crimpwatch_edge.station.station import Station
+from crimpwatch_edge.wording import RefusalError, Remark, say
+from crimpwatch_shared.recipes import MAX_JOBS, MAX_TEXT, Name, Recipe, folded, problem_in
+
+
+class Void(Action, tag="void"):
+    least_role = "engineer"
+    setup: Number
+
+    def prepare(self, station: Station, command: Command) -> None:
+        """The state knows the job only of its first and latest set-ups. The journal has the others."""
+        with JournalReader(station.intake.journal.directory) as reader:
+            command.prepared = next((setup.job for setup in reader.setups(Query(setup=self.setup))), None)
+
+    def apply(self, station: Station, command: Command) -> Remark:
+        run = station.state.run
+        if self.setup > run.setup.number:
+            raise RefusalError("setup_unknown", setup=self.setup)
+        if job := setups.job_of(station.state, self.setup, command.prepared):
+            station.state = setups.voided(station.state, job, self.setup)
+        command.detail["voided_setup"] = self.setup
+        note = None
+        # A teach-in under way may lean on what the void set-up learnt, or on its reference.
+        if self.setup == run.setup.number or (job == run.job and station.judge.state == "teaching"):
+            station.begin_setup()
+            note = say("make_crimps", crimps=station.judge.teach_crimps)
+        return say("voided", note, setup=self.setup, job=job)
+
+
+class StoreRecipes(Action, tag="recipes"):
+    """Each recipe names its job. A field that is left out stays as it is, and null resets it."""
+
+    least_role = "engineer"
+    recipes: Annotated[list[dict[str, str | float | int | None]], Meta(min_length=1, max_length=MAX_JOBS)]
+    preview: bool = False
+    anyway: bool = False
+
+    def prepare(self, station: Station, command: Command) -> Remark | None:
+        """Shows what the change would have done to stored crimps, and stops if a verdict would differ."""
+        state = station.state
+        recipes = {recipe.job: recipe for recipe in (_merged(state, fields) for fields in self.recipes)}
+        check_name(state, *recipes, anyway=self.anyway)
+        added = [name for name in recipes if name not in state.jobs]
+        changed = {
+            name: differences(asdict(state.jobs[name].recipe), asdict(recipe))
+            for name, recipe in recipes.items()
+            if name in state.jobs and recipe != state.jobs[name].recipe
+        }
+        previews, untried = preview(station, [recipes[name] for name in changed])
+        notes = [*(done.remark for done in previews), say("unpreviewed", jobs=untried) if untried else None]
+        values = {
+            "added": added,
+            "added_count": len(added),
+            "changed": changed,
+            "changed_count": len(changed),
+            "previews": previews,
+            "unpreviewed": untried,
+        }
+        if self.preview:
+            return say("recipes_previewed", *notes, **values)
+        if not self.anyway and (untried or any(p.newly_rejected or p.newly_passed for p in previews)):
+            raise RefusalError("would_change", *notes, **values)
+        command.detail["new_recipes"] = [
+            {field: value for field, value in asdict(recipes[name]).items() if value} for name in added
+        ]
+        command.prepared = [recipes[name] for name in (*added, *changed)], notes, values
+        return None
+
+    def apply(self, station: Station, command: Command) -> Remark:
+        state, (recipes, notes, values) = station.state, command.prepared
+        jobs = {recipe.job: replace(state.job_named(recipe.job), recipe=recipe) for recipe in recipes}
+        return say("recipes_stored", *notes, station.change(replace(state, jobs=state.jobs | jobs)), **values)
+
+
+class Rename(Action, tag="rename"):
+    least_role = "engineer"
+    job: Name
+    to: Name
+    anyway: bool = False
+
+    def apply(self, station: Station, command: Command) -> Remark:
+        state, old, new = station.state, self.job, self.to
+        _check_known(state, old)
+        if new in state.jobs:
+            raise RefusalError("job_exists", job=new)
+        job = state.jobs[old]
+        state = replace(state, jobs={name: other for name, other in state.jobs.items() if name != old})
+        check_name(state, new, anyway=self.anyway)
+        job = replace(job, recipe=replace(job.recipe, job=new), former_names=(*job.former_names, old))
+        recent = tuple(new if name == old else name for name in state.common.recent_jobs)
+        state = replace(state, jobs=state.jobs | {new: job}).with_common(recent_jobs=recent)
+        station.state = state.with_run(job=new) if state.run.job == old else state
+        return say("renamed", job=old, to=new)
+
+
+class Retire(Action, tag="retire"):
+    least_role = "engineer"
+    job: Name
+    restore: bool = False
+
+    def apply(self, station: Station, command: Command) -> Remark:
+        state, job = station.state, self.job
+        _check_known(state, job)
+        if job == state.run.job and not self.restore:
+            raise RefusalError("job_running", job=job)
+        recent = tuple(name for name in state.common.recent_jobs if self.restore or name != job)
+        station.state = state.with_job(job, retired=not self.restore).with_common(recent_jobs=recent)
+        return say("restored" if self.restore else "retired", job=job)
+
+
+class ListJobs(Question, tag="jobs"):
+    def prepare(self, station: Station, command: Command) -> Remark:
+        state = station.state
+        jobs = [
+            {
+                "recipe": job.recipe,
+                "retired": job.retired,
+                "quick": bool(state.approved(name)),
+                "approved": [setup for setup in state.approved(name) if setup > 0],
+                "model": state.model_of(name),
+                "counts": state.run.counts if name == state.run.job else job.counts,
+            }
+            for name, job in sorted(state.jobs.items())
+        ]
+        return say("listed", count=len(jobs), jobs=jobs)
+
+
+ACTIONS = Void, StoreRecipes, Rename, Retire, ListJobs
+
+
+def check_name(state: State, *names: str, anyway: bool) -> None:
+    """Of jobs that are about to be used, and perhaps made."""
+    new = [name for name in names if name not in state.jobs]
+    if len(state.jobs) + len(new) > MAX_JOBS:
+        raise RefusalError("too_many_jobs", most=MAX_JOBS)
+    if new and not anyway:
+        known = {folded(name): name for name in state.jobs}
+        for name in new:
+            if known.setdefault(folded(name), name) != name:
+                raise RefusalError("job_case_slip", job=name, known=known[folded(name)])
+
+
+def _check_known(state: State, job: str) -> None:
+    if job not in state.jobs:
+        raise RefusalError("job_unknown", job=job)
+
+
+def _merged(state: State, fields: dict[str, str | float | None]) -> Recipe:
+    name = str(fields.get("job"))
+    stored = asdict(state.jobs[name].recipe) if name in state.jobs else {}
+    try:
+        return msgspec.convert(stored | fields, Recipe)
+    except msgspec.ValidationError as error:
+        raise RefusalError("bad_recipe", job=name[:MAX_TEXT], problem=problem_in(error)) from None
