@@ -6,8 +6,6 @@ from crimpwatch_shared.errors import InputError
 
 DEFAULT_FALSE_REJECT_RATE = 0.002
 LOWEST_RATE, HIGHEST_RATE = 1e-6, 0.5
-LIMIT_SCORE = 0.5
-"""The score of a crimp that lies just at its limit. A higher one is rejected."""
 CLEARLY_GOOD_Z = 3.5
 """A crimp further out than this may pass, but nothing is learnt from it."""
 
@@ -28,8 +26,3 @@ def z_limit(rate: float, checks: int = 1) -> float:
     they count as half as many independent ones.
     """
     return math.log(max(1, checks / 2) / rate) / math.sqrt(2)
-
-
-def score(measure: float, limit: float) -> float:
-    """From 0 to 1, and a half at the limit, for a measure that has no upper end."""
-    return 1 - limit / (measure + limit)

@@ -168,7 +168,7 @@ class Curves:
     def vectors(self, crimps: Sequence[Trace], usual_duration: float) -> np.ndarray:
         widths = [
             trace.width
-            * (usual_duration / trace.duration if is_same_speed(trace.duration, usual_duration) else 1)
+            * (usual_duration / trace.duration if is_same_speed(trace.duration, usual_duration) else 1.0)
             for trace in crimps
         ]
         return aligned(crimps, widths)

@@ -122,7 +122,8 @@ class Judge:
         if self._shadow is None or self._shadow[0] != model.hash:
             self._shadow = model.hash, self._guard_of(model, reference)
         guard = self._shadow[1]
-        verdict = watch.verdicts([watch.weigh(self._latest, guard)], guard)[0]
+        scales = replace(watch.scales, guard=guard)
+        (verdict,) = scales.verdicts([scales.weigh_one(self._latest)])
         if guard and watch.learnt is not None:
             guard.learn(watch.learnt, reference.level, reference.level_crimps)
         return verdict
@@ -183,7 +184,7 @@ class Judge:
 
     def band(self) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
         """The low edge, the level and the high edge of the reference's curve."""
-        return self._watch.reference.band(self._watch.limit) if self._watch else None
+        return self._watch.reference.band(self._watch.scales.limit) if self._watch else None
 
     def compare(self, approved: Mapping[str, Any]) -> Reason | None:
         """How this teach-in differs from the snapshot of an approved one, if it does by much."""
@@ -272,12 +273,11 @@ class Judge:
         if not (self._watch and crimps):
             return []
         vectors = self._watch.reference.vectors(crimps)
-        self._latest, verdicts = vectors[-1:], self._watch(vectors)
+        self._latest, verdicts = vectors[-1], self._watch(vectors)
         return list(map(self._on_probation, verdicts)) if self._unproven else verdicts
 
     def _by_itself(self, watch: Watch, crimp: Prepared) -> Verdict:
-        weighed = watch.weigh(watch.reference.vectors([crimp]), watch.guard)
-        (verdict,) = watch.verdicts([weighed], watch.guard)
+        (verdict,) = watch.scales.verdicts([watch.scales.weigh_one(watch.reference.vectors([crimp])[0])])
         if verdict.outcome is Outcome.OK and watch.reference.is_other_speed(crimp):
             return Verdict(Outcome.UNDECIDED, reasons=(reasons.OTHER_SPEED,), curve=verdict.curve)
         return verdict

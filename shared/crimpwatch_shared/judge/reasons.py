@@ -54,8 +54,8 @@ def _of_residual(seen: Comparison, name: str, index: int) -> Reason:
     side = _side(residual)
     if abs(residual) >= _LARGEST_SHARE * level:
         return Reason(side, f"{title} {abs(residual):.3g} {side} reference", name)
-    percent = round(100 * abs(residual) / level, 1)
-    return Reason(side, f"{title} {percent}% {side} reference", name, percent)
+    percent = round(1000 * abs(residual) / level) / 10
+    return Reason(side, f"{title} {percent:.1f}% {side} reference", name, percent)
 
 
 def of_tolerances(measures: Measures, tolerances: tuple[float, float]) -> list[Reason]:

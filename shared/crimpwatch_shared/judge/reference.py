@@ -4,7 +4,6 @@ The reference holds the level of the crimps' vectors, and the spread of a few ch
 nothing of any model, so it outlives a change of model.
 """
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from itertools import repeat
@@ -158,12 +157,13 @@ class Reference:
             return  # At the bound, a residual is drift that is not followed, and must not pass for spread.
         self._refine_spread(self.form.residuals(vectors, self.level, self.values))
         crimps = min(_TEACH_WEIGHT * len(self.teach_vectors) + self.followed, _LEVEL_CRIMPS)
-        moved = self.level + (vectors.sum(axis=0) - len(vectors) * self.level) / max(crimps, len(vectors))
+        latest = np.add.reduce(vectors) / len(vectors)
+        moved = self.level + (latest - self.level) * min(1, len(vectors) / max(crimps, 1))
         drift = self.form.residuals(moved[None], self.taught, self.taught_values)
         bounds = _DRIFT_PRIORS * self.prior + _DRIFT_SPREADS * self.usual_spread
-        self.worn = bool((np.abs(drift) > bounds).any())
+        self.worn = bool(np.count_nonzero(np.abs(drift) > bounds))
         # The level lags a steady drift, so the tolerances are held against the latest crimps too.
-        if measures := self.measures(self.form.values((moved + vectors.mean(axis=0)) / 2)):
+        if measures := self.measures(self.form.values((moved + latest) / 2)):
             self.worn |= measures.tolerance_used(tolerances) > _DRIFT_TOLERANCE_SHARE
         if not self.worn:
             self.level = moved
@@ -215,8 +215,8 @@ class Reference:
         settles = self.followed < _SETTLED_CRIMPS <= self.followed + len(residuals)
         self.followed += len(residuals)
         weight = len(residuals) / min(_FIRST_SPREAD_CRIMPS + self.followed, _SPREAD_CRIMPS)
-        seen = np.linalg.norm(residuals, axis=0) * math.sqrt(weight / len(residuals))
-        spread = np.hypot(self.spread * math.sqrt(1 - weight), seen)
+        seen = np.add.reduce(residuals * residuals) / len(residuals)
+        spread = np.sqrt((1 - weight) * self.spread * self.spread + weight * seen)
         self.spread = np.maximum(np.minimum(spread, _SPREAD_GROWTH * self.usual_spread), self.prior / 2)
         if settles:
             self.usual_spread = np.maximum(self.spread, self.usual_spread)

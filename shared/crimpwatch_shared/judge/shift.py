@@ -48,7 +48,7 @@ class ShiftWatch:
             if leaning <= SLACK and not evidence.total:
                 continue
             if passed or leaning == worst:  # A gross defect leans toward others too, but counts as its own.
-                total = evidence.total + min(leaning, 1) - SLACK
+                total = evidence.total + min(leaning, 1.0) - SLACK
                 evidence.total = min(total, _SHIFT if leaning > 0 else _RECOVERING)
             if evidence.total <= 0:
                 self.evidence[index] = Evidence()
@@ -67,10 +67,12 @@ class ShiftWatch:
             evidence.strokes += bool(evidence.strokes)
 
     def _take_stock(self) -> None:
-        totals = [evidence.total for evidence in self.evidence]
-        highest = max(totals) if totals else 0
+        highest, strongest = 0.0, None
+        for index, evidence in enumerate(self.evidence):
+            if evidence.total > highest:
+                highest, strongest = evidence.total, index
         self._calm = not highest
         self.paused = highest >= _PAUSE
         """Whether the latest crimps may be a run of defects, from which nothing should be learnt."""
-        self.running = totals.index(highest) if highest >= _RUNNING else None
+        self.running = strongest if highest >= _RUNNING else None
         """The index of the defect that is being made just now, if any."""

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from crimpwatch_shared.budget import CLEARLY_GOOD_Z, score
+from crimpwatch_shared.budget import CLEARLY_GOOD_Z
 from crimpwatch_shared.model.contents import Contents
 from crimpwatch_shared.model.guard import Opinion, Taught, Vote
 from crimpwatch_shared.model.scatter import Scatter
@@ -137,13 +137,13 @@ class Filters:
             oddness, tightened = (rest / self._usual_distance) ** 2, None
             z_scores = [z / oddness for z in z_scores]
         worst = max(map(truediv, z_scores, self._z_limits)) if z_scores else 0.0
-        if tightened is not None:
+        if tightened is not None and tightened < len(z_scores):
             worst = max(worst, z_scores[tightened] / self._tight_limits[tightened])
         if _VOTED[0] < worst < _VOTED[1]:
             worst += _VOTE_WEIGHT * (1 - self._shares(*_columns([measured])).item(self._good) - _EVEN_VOTE)
         worst = max(worst, rest / self._limits.distance)
         leanings = list(map(truediv, z_scores, self._leaning_units))
-        return Opinion(score(worst, 1), leanings, best > CLEARLY_GOOD_Z, measured)
+        return Opinion(worst, leanings, best > CLEARLY_GOOD_Z, measured)
 
     def name(self, opinions: Sequence[Opinion]) -> list[str]:
         """The defect with the most of the forest's vote, among those that the crimp is like."""
@@ -166,8 +166,8 @@ class Filters:
         self._refresh(level, level_crimps)
 
     def has_drifted(self) -> bool:
-        drift = (self._level - self._taught) @ self._bank.filters
-        return bool((drift > _DRIFT_LIMITS * np.array(self._z_limits)).any())
+        drifts = (self._level - self._taught).dot(self._bank.filters).tolist()
+        return max(map(truediv, drifts, self._z_limits), default=0) > _DRIFT_LIMITS
 
     def as_dict(self, *, keep: bool = False) -> dict[str, Any]:
         return self._scatter.as_dict(keep=keep)

@@ -12,7 +12,6 @@ import msgspec
 import numpy as np
 
 from crimpwatch_shared import features
-from crimpwatch_shared.budget import score
 from crimpwatch_shared.median import median
 from crimpwatch_shared.model import contents as current
 from crimpwatch_shared.model.guard import Guard, Opinion, Taught, Vote
@@ -21,7 +20,7 @@ from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.verdict import UNKNOWN, Reason
 
 # All of these are part of the format: the stored limits were set with them.
-_LARGEST_RESIDUAL = 1e6
+_LARGEST_RESIDUAL, _TINY = 1e6, 1e-30
 _CLEAR_VOTE, _EVEN_ODDS, _DOUBTED_SCORE = 0.8, 4, 0.25
 _DISTANCE_OFFSET, _GROSSER, _LEAST_NAMING_SHARE = 0.1, 2, 0.25
 _SETUP_SHARE, _MISFIT_SPREADS, _MISFIT_SHARE = 0.02, 2.2, 0.15
@@ -133,7 +132,7 @@ class _Voter:
             vote = min(1 - shares.item(self._good), _CLEAR_VOTE)
             vote += (1 - _CLEAR_VOTE) * (1 + odds / (abs(odds) + _EVEN_ODDS)) / 2
         vote = vote / limit / 2 if vote <= limit else 0.5 + (vote - limit) / (1 - limit) / 2
-        worst = max(score(candidates.item(self._residuals), self._limits.distance), vote)
+        worst = max(candidates.item(self._residuals) / self._limits.distance, vote / max(1 - vote, _TINY))
         return Opinion(
             worst, [], vote >= _DOUBTED_SCORE, (shares, candidates[: self._residuals], coordinates)
         )

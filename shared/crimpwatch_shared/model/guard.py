@@ -24,8 +24,8 @@ class Taught(Protocol):
 class Opinion(Struct, frozen=True, eq=False):
     """What a model makes of one crimp."""
 
-    score: float
-    """From 0 to 1, and above a half for a reject."""
+    used: float
+    """The largest share of any of its limits that the crimp takes up."""
     leanings: list[float]
     """Toward each of the guard's `defects`, where 1 is the limit."""
     doubted: bool
@@ -46,7 +46,7 @@ class Guard(Protocol):
         """Each crimp's measurements, of a kind that is the guard's own. They hold until it next learns."""
 
     def weigh(self, measured: Any, tightened: int | None) -> Opinion:
-        """`tightened` is the index of a defect that is being made just now, and so gets a tighter limit."""
+        """`tightened` is the index of a defect that is being made just now. Its limit, if any, is tighter."""
 
     def name(self, opinions: Sequence[Opinion]) -> list[str]:
         """The defect of each of these rejects, or `unknown`. They may be from before it last learnt."""

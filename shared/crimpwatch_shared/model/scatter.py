@@ -17,6 +17,7 @@ _WINSOR_Z = 1.5
 # This much of the scatter is taken from the steps between neighbours, and the rest from residuals. A level
 # that is pulled or lags widens the residuals, and hardly the steps.
 _STEP_SHARE = 0.75
+_SHARES = np.array([_STEP_SHARE, 1 - _STEP_SHARE])
 
 
 class Scatter:
@@ -38,10 +39,12 @@ class Scatter:
             self._add(features - features.mean(axis=0), np.ones(len(features)), len(features) - 1)
 
     def add(self, features: np.ndarray, level: np.ndarray) -> None:
-        before = np.vstack((level if self._latest is None else self._latest, features[:-1]))
+        before = np.concatenate(([level if self._latest is None else self._latest], features[:-1]))
         self._latest = features[-1]
-        shares = np.repeat((_STEP_SHARE, 1 - _STEP_SHARE), len(features))
-        self._add(np.vstack(((features - before) / math.sqrt(2), features - level)), shares, len(features))
+        shares = _SHARES.repeat(len(features))
+        self._add(
+            np.concatenate(((features - before) / math.sqrt(2), features - level)), shares, len(features)
+        )
 
     def as_dict(self, *, keep: bool = False) -> dict[str, Any]:
         share = min(1, _KEPT_CRIMPS / max(self._crimps, 1)) if keep else 1
@@ -61,10 +64,8 @@ class Scatter:
         self._refresh()
 
     def _refresh(self) -> None:
-        seen = float(np.vdot(self._prior_precision, self._total + self._crimps * self._noise)) / len(
-            self._prior
-        )
-        size = (_SIZE_CRIMPS + seen) / (_SIZE_CRIMPS + self._crimps)
+        seen = float(np.vdot(self._prior_precision, self._total + self._crimps * self._noise))
+        size = (_SIZE_CRIMPS + seen / len(self._prior)) / (_SIZE_CRIMPS + self._crimps)
         weight = _PATTERN_CRIMPS * len(self._prior)
         covariance = (weight * size * self._prior + self._total) / (weight + self._crimps)
         self.precision = np.linalg.inv(covariance + self._noise)

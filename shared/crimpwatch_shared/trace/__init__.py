@@ -93,7 +93,8 @@ def aligned(traces: Sequence[Trace], widths: Sequence[float]) -> np.ndarray:
     forces = np.zeros((len(traces), longest + 1))  # There is no force outside a trace.
     for index, trace in enumerate(traces):
         forces[index, : len(trace.force)] = trace.force
-    places = np.array([(w / t.step, t.release / t.step) for t, w in zip(traces, widths, strict=True)])
+    scales = [width / trace.step for trace, width in zip(traces, widths, strict=True)]
+    places = np.array([scales, [trace.release / trace.step for trace in traces]]).T
     edges = places.dot(_EDGES_AND_ONES)
     np.minimum(np.maximum(edges, 0.0, out=edges), float(longest), out=edges)
 
