@@ -23,8 +23,8 @@ from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.verdict import UNKNOWN, Measures, Notice, Outcome, Reason, Verdict
 
 SNAPSHOT_FORMAT = 2
-# In bulk, so many crimps are judged at once: few enough for their arrays to stay in the processor's cache.
-_AT_ONCE = 256
+# In bulk, so many crimps are judged at once.
+_AT_ONCE = 512
 
 
 class GuardStatus(msgspec.Struct, frozen=True):

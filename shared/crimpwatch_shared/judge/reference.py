@@ -4,10 +4,10 @@ The reference holds the level of the crimps' vectors, and the spread of a few ch
 nothing of any model, so it outlives a change of model.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from itertools import repeat
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -44,6 +44,10 @@ _TIMED_CRIMPS = 64
 # A model that is loaded during a set-up learns its first scatter from at most so many teach crimps.
 _KEPT_TEACH_CRIMPS = 10
 _ZONE_MIDDLES = [sum(ends) / 2 for ends in ZONES.values()]
+# So many crimps are measured at once. What lies past one that causes learning is measured again.
+_MEASURED_AHEAD = 40
+
+T = TypeVar("T")
 
 
 class Comparison(Struct, frozen=True, eq=False):
@@ -146,6 +150,17 @@ class Reference:
             worst = np.maximum.reduce(sizes, 1)
         measures = self._measures(self.values + residuals)
         return map(Comparison, vectors, repeat(self.values), residuals, z_scores, worst.tolist(), measures)
+
+    def in_turn(self, vectors: np.ndarray, measure: Callable[[np.ndarray], Iterable[T]]) -> Iterator[T]:
+        """What `measure` finds of each crimp, as the reference stands after those before it."""
+        done = 0
+        while done < len(vectors):
+            followed = self.followed
+            for measured in measure(vectors[done : done + _MEASURED_AHEAD]):
+                yield measured
+                done += 1
+                if self.followed != followed:
+                    break
 
     def measures(self, values: np.ndarray) -> Measures | None:
         """Of a crimp or a level with these checks."""

@@ -19,8 +19,6 @@ from crimpwatch_shared.verdict import UNKNOWN, Notice, Verdict
 
 # Crimps are learnt a few at a time. That is cheaper, and a run can still be dropped when it shows itself.
 _MOST_UNLEARNT = 8
-# So many crimps are measured at once. What was measured past one that causes learning is measured again.
-_MEASURED_AHEAD = 40
 # With no filter for strands, leaning is measured as if the flank had a limit of its own, of so many spreads.
 _FLANK_LIMIT = 4.5
 
@@ -52,12 +50,9 @@ class Watch:
     def __call__(self, vectors: np.ndarray) -> list[Verdict]:
         """The verdicts on the set-up's next crimps."""
         crimps: list[Weighed] = []
-        while len(crimps) < len(vectors):
-            for seen, measured in self.scales.measure(vectors[len(crimps) :][:_MEASURED_AHEAD]):
-                crimps.append(crimp := self.scales.weigh(seen, measured, self._shifts.running))
-                self._take(crimp)
-                if self.learnt is not None:
-                    break
+        for seen, measured in self.reference.in_turn(vectors, self.scales.measure):
+            crimps.append(crimp := self.scales.weigh(seen, measured, self._shifts.running))
+            self._take(crimp)
         return self.scales.verdicts(crimps)
 
     def skip(self) -> None:

@@ -32,8 +32,8 @@ _WELL_RESOLVED = 32
 _CLOSER_BEFORE, _CLOSER_AFTER = 4, 1.5
 """The closer window, in widths from the release: the curve, and some rest on either side."""
 _WORTH_CLOSER = 0.8
-_BULK_SAMPLES = 50_000
-"""Strokes are surveyed together up to so many samples, whose arrays stay in the processor's cache."""
+_BULK_SAMPLES, _BULK_CURVES = 50_000, 128
+"""Strokes are surveyed, and curves aligned, so many at a time, to stay in the processor's cache."""
 
 # Each point of a curve is the mean over its cell, smoothed by a binomial kernel. The mean is a
 # difference of the running sum, so that difference is folded into the kernel.
@@ -89,6 +89,9 @@ def align(trace: Trace, width: float) -> np.ndarray:
 
 def aligned(traces: Sequence[Trace], widths: Sequence[float]) -> np.ndarray:
     """[traces, CURVE_POINTS]: `align` for many at once."""
+    if len(traces) > _BULK_CURVES:
+        parts = (slice(at, at + _BULK_CURVES) for at in range(0, len(traces), _BULK_CURVES))
+        return np.concatenate([aligned(traces[part], widths[part]) for part in parts])
     longest = max([len(trace.force) for trace in traces])
     forces = np.zeros((len(traces), longest + 1))  # There is no force outside a trace.
     for index, trace in enumerate(traces):

@@ -10,9 +10,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from crimpwatch_shared.budget import DEFAULT_FALSE_REJECT_RATE, checked_rate
-from crimpwatch_shared.judge import Judge
-from crimpwatch_shared.judge.judge import SNAPSHOT_FORMAT
-from crimpwatch_shared.model import Model
+from crimpwatch_shared.judge import JudgeSettings
+from crimpwatch_shared.judge.reference import Reference
+from crimpwatch_shared.judge.sensitivity import Sensitivity
+from crimpwatch_shared.judge.watch import Watch
+from crimpwatch_shared.model import Model, built_in_model
 from crimpwatch_shared.model.contents import Contents, Examples, spreads_of
 from crimpwatch_shared.model.file import with_checksum
 from crimpwatch_shared.model.filters import forest_inputs
@@ -163,9 +165,8 @@ def _warnings(model: Model, seen: Replay) -> list[str]:
     notes = []
     if seen.good.all():
         notes.append("There are only good crimps, so the model rejects what is unlike them, as `unknown`.")
-    last = {"format": SNAPSHOT_FORMAT, "reference": seen.setups[-1].reference.as_dict(), "refused": None}
-    own = Judge.restore(last, model).sensitivity
-    built_in = own and Judge.restore(last).sensitivity
+    own = _sensitivity(model, seen.setups[-1].reference)
+    built_in = own and _sensitivity(built_in_model(), seen.setups[-1].reference)
     if own and built_in and own.flank_percent > _BLINDER * built_in.flank_percent:
         notes.append(
             "This model sees missing strands worse than the built-in one, whose place it takes: from "
@@ -173,3 +174,8 @@ def _warnings(model: Model, seen: Replay) -> list[str]:
             "lack strands."
         )
     return notes
+
+
+def _sensitivity(model: Model, reference: Reference) -> Sensitivity | None:
+    rate = model.false_reject_rate
+    return Watch(reference, model.guard(reference, rate), rate, JudgeSettings().tolerances).sensitivity

@@ -8,13 +8,13 @@ import numpy as np
 
 from crimpwatch_shared.budget import DEFAULT_FALSE_REJECT_RATE, z_limit
 from crimpwatch_shared.errors import InputError
-from crimpwatch_shared.forms import Form
+from crimpwatch_shared.forms import Prepared
 from crimpwatch_shared.judge import TEACH_CRIMPS, JudgeSettings
-from crimpwatch_shared.judge.reference import Reference
+from crimpwatch_shared.judge.reference import Comparison, Reference
 from crimpwatch_shared.judge.watch import learnt_at_once
 from crimpwatch_shared.verdict import Reason
 from crimpwatch_trainer.crimps import Crimps
-from crimpwatch_trainer.training.setups import TaughtSetup, is_good, runs_of, taught_setups
+from crimpwatch_trainer.training.setups import is_good, runs_of, taught_setups
 
 LEAST_GOOD = 20
 UNLABELLED_GOOD = "ok"
@@ -25,6 +25,9 @@ _NAMED_CRIMPS = 20
 _SLIPS = "labelled good, but far from their set-up's other good crimps (check their labels)"
 _UNTAUGHT = f"in a set-up without {TEACH_CRIMPS} good crimps that agree and are no empty strokes"
 _REFUSED = "labelled good, but of a teach-in that a press would refuse or doubt"
+
+_LeftOut = dict[str, list[int]]
+"""The indices of crimps, by why they do not train."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,15 +86,24 @@ def replay(crimps: Crimps) -> Replay:
     """Teach each set-up, and let its reference follow the crimps that are labelled good."""
     good_label = crimps.good or UNLABELLED_GOOD
     labels = np.full(len(crimps), good_label, object) if crimps.labels is None else crimps.labels
-    player = _Player(crimps, crimps.form, labels != "", is_good(crimps))
-    setups = [player.play(setup, setup.reference) for setup in player.taught() if setup.reference]
-    notes = [_left_out(crimps, why, indices) for why, indices in player.left_out.items() if indices]
+    labelled, is_labelled_good = labels != "", is_good(crimps)
+    left_out: _LeftOut = defaultdict(list, {"that have no label": np.flatnonzero(~labelled).tolist()})
+    setups, kept = [], list[tuple[int, Comparison]]()
+    for setup in taught_setups(crimps):
+        members = setup.crimps[labelled[setup.crimps]]
+        if setup.reference is None:
+            left_out[_UNTAUGHT] += members.tolist()
+            continue
+        left_out[_REFUSED] += setup.refused
+        later = _prepared(crimps, np.setdiff1d(members, setup.teach_in + setup.refused), left_out)
+        setups.append(_followed(setup.reference, later, is_labelled_good, kept, left_out[_SLIPS]))
+    notes = [_left_out(crimps, why, indices) for why, indices in left_out.items() if indices]
 
-    indices = np.array(player.indices, int)
-    good = player.good[indices]
+    indices = np.array([index for index, _ in kept], int)
+    good = is_labelled_good[indices]
     usable = int(good.sum()) + TEACH_CRIMPS * len(setups)
     if usable < LEAST_GOOD or good.sum() < TEACH_CRIMPS:
-        cure = "Add more" if player.good.any() else "Add some, or name the good class with --good"
+        cure = "Add more" if is_labelled_good.any() else "Add some, or name the good class with --good"
         problem = (
             f"too few good crimps to train on: {usable} can be used, and {LEAST_GOOD} are needed, "
             f"at least {TEACH_CRIMPS} of them after a teach-in"
@@ -100,8 +112,8 @@ def replay(crimps: Crimps) -> Replay:
     return Replay(
         setups=setups,
         indices=indices,
-        vectors=np.array(player.vectors),
-        worst_z=np.array(player.worst_z),
+        vectors=np.array([seen.vector for _, seen in kept]),
+        worst_z=np.array([seen.worst_z for _, seen in kept]),
         labels=labels[indices],
         good=good,
         runs=runs_of(crimps)[indices],
@@ -110,56 +122,44 @@ def replay(crimps: Crimps) -> Replay:
     )
 
 
-class _Player:
-    def __init__(self, crimps: Crimps, form: Form, labelled: np.ndarray, good: np.ndarray) -> None:
-        self._crimps, self._form, self._labelled, self.good = crimps, form, labelled, good
-        self._tolerances = JudgeSettings().tolerances
-        self._slip_z = _SLIP_LIMITS * z_limit(DEFAULT_FALSE_REJECT_RATE, len(form.checks))
-        self.indices: list[int] = []
-        self.vectors: list[np.ndarray] = []
-        self.worst_z: list[float] = []
-        self.left_out: dict[str, list[int]] = defaultdict(
-            list, {"that have no label": np.flatnonzero(~labelled).tolist()}
-        )
+def _prepared(crimps: Crimps, indices: np.ndarray, left_out: _LeftOut) -> dict[int, Prepared]:
+    form, found = crimps.form, {}
+    for index in indices.tolist():
+        if isinstance(crimp := form.prepare(crimps.rows[index]), Reason):
+            left_out[f"that could not be judged ({crimp.text})"].append(index)
+        else:
+            found[index] = crimp
+    return found
 
-    def taught(self) -> list[TaughtSetup]:
-        setups = list(taught_setups(self._crimps))
-        for setup in setups:
-            if setup.reference:
-                self.left_out[_REFUSED] += setup.refused
-            else:
-                why = _UNTAUGHT
-                self.left_out[why] += setup.crimps[self._labelled[setup.crimps]].tolist()
-        return setups
 
-    def play(self, setup: TaughtSetup, reference: Reference) -> ReplayedSetup:
-        replayed, unlearnt, start = ReplayedSetup(reference), [], len(self.indices)
-        later = np.setdiff1d(setup.crimps[self._labelled[setup.crimps]], setup.teach_in + setup.refused)
-        for index in later.tolist():
-            if self._keeps(index, reference) and self.good[index]:
-                unlearnt.append(self.vectors[-1])
-            if len(unlearnt) >= learnt_at_once(reference) or index == later[-1]:
-                rows = slice(start, start := len(self.indices))
-                replayed.stretches.append(Stretch(reference.level, reference.level_crimps, rows))
-                if unlearnt:
-                    reference.follow(np.array(unlearnt), self._tolerances)
-                unlearnt = []
+def _followed(
+    reference: Reference,
+    crimps: dict[int, Prepared],
+    good: np.ndarray,
+    kept: list[tuple[int, Comparison]],
+    slips: list[int],
+) -> ReplayedSetup:
+    """Adds each of these crimps to `kept` or to `slips`."""
+    replayed, unlearnt, start = ReplayedSetup(reference), [], len(kept)
+    if not crimps:
         return replayed
-
-    def _keeps(self, index: int, reference: Reference) -> bool:
-        crimp = self._form.prepare(self._crimps.rows[index])
-        if isinstance(crimp, Reason):
-            self.left_out[f"that could not be judged ({crimp.text})"].append(index)
-            return False
-        (seen,) = reference.compare(reference.vectors([crimp]))
-        outside = seen.measures is not None and seen.measures.tolerance_used(self._tolerances) > 1
-        if self.good[index] and (outside or seen.worst_z > self._slip_z):
-            self.left_out[_SLIPS].append(index)
-            return False
-        self.indices.append(index)
-        self.vectors.append(seen.vector)
-        self.worst_z.append(seen.worst_z)
-        return True
+    tolerances, last = JudgeSettings().tolerances, max(crimps)
+    slip_z = _SLIP_LIMITS * z_limit(DEFAULT_FALSE_REJECT_RATE, len(reference.form.checks))
+    comparisons = reference.in_turn(reference.vectors(list(crimps.values())), reference.compare)
+    for index, seen in zip(crimps, comparisons, strict=True):
+        outside = seen.measures is not None and seen.measures.tolerance_used(tolerances) > 1
+        if good[index] and (outside or seen.worst_z > slip_z):
+            slips.append(index)
+        else:
+            kept.append((index, seen))
+            unlearnt += [seen.vector] if good[index] else []
+        if len(unlearnt) >= learnt_at_once(reference) or index == last:
+            rows = slice(start, start := len(kept))
+            replayed.stretches.append(Stretch(reference.level, reference.level_crimps, rows))
+            if unlearnt:
+                reference.follow(np.array(unlearnt), tolerances)
+            unlearnt = []
+    return replayed
 
 
 def _left_out(crimps: Crimps, why: str, indices: list[int]) -> str:
