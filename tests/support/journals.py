@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crimpwatch_edge.journal import FILE_NAME, CrimpEntry
-from crimpwatch_edge.journal.backlog import BacklogReader
+from crimpwatch_edge.journal import FILE_NAME, CrimpEntry, JournalReader
 from crimpwatch_edge.journal.database import PAGE_BYTES
 from crimpwatch_shared.messages import Origin
 from crimpwatch_shared.stroke import Stroke
@@ -44,8 +43,13 @@ def fill(journal, count, outcome="ok", **fields):
 
 def backlog(directory, topic):
     """The messages of one topic that wait for the broker."""
-    with BacklogReader(directory) as reader:
+    with JournalReader(directory) as reader:
         return reader.waiting(topic, 0, reader.last_position(), 10**6)
+
+
+def deliver(journal, messages):
+    for message in messages:
+        journal.delivered(message)
 
 
 def unpack(version, directory):

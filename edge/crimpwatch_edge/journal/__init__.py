@@ -1,21 +1,9 @@
 """The journal: one SQLite file that keeps every verdict and event, and is the outbox too."""
 
 from crimpwatch_edge.journal.database import FILE_NAME
-from crimpwatch_edge.journal.entries import CrimpEntry, JournalError, JournalSettings, Usage
+from crimpwatch_edge.journal.entries import CrimpEntry, JournalError, JournalSettings
 from crimpwatch_edge.journal.query import Query
-from crimpwatch_edge.journal.read_only import Curves
-from crimpwatch_edge.journal.reader import JournalReader, Record
+from crimpwatch_edge.journal.reader import JournalReader
 from crimpwatch_edge.journal.writer import Journal
 
-__all__ = [
-    "FILE_NAME",
-    "CrimpEntry",
-    "Curves",
-    "Journal",
-    "JournalError",
-    "JournalReader",
-    "JournalSettings",
-    "Query",
-    "Record",
-    "Usage",
-]
+__all__ = ["FILE_NAME", "CrimpEntry", "Journal", "JournalError", "JournalReader", "JournalSettings", "Query"]

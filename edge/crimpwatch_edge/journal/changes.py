@@ -1,19 +1,18 @@
 """Each way in which the journal grows. All run inside the writer's transaction."""
 
-import json
 import sqlite3
 import time
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from crimpwatch_edge.journal import labels, packing, rows
+from crimpwatch_edge.journal import packing, rows
 from crimpwatch_edge.journal.database import counters
 from crimpwatch_edge.journal.entries import CrimpEntry
 from crimpwatch_edge.journal.outbox import Outbox
+from crimpwatch_edge.journal.rows import Message
 from crimpwatch_shared.messages import SCHEMA, timestamp
 from crimpwatch_shared.verdict import Outcome
 
@@ -24,26 +23,13 @@ BAND_EVERY = 256
 COMMANDS_KEPT = 6000
 """As many as a station can take in the longest life of one, so none is forgotten before it expires."""
 STATE_TABLES = ("state", "state_copy")
+NO_LABEL = ""
 
-Message = dict[str, Any]
 StoredState = Mapping[str, str | bytes | None]
 """By key: JSON as text, or bytes. None forgets the key."""
 
 
-@dataclass(frozen=True)
-class Event:
-    station: str
-    kind: str
-    detail: Mapping[str, Any]
-    time: float
-
-    @classmethod
-    def now(cls, station: str, kind: str, detail: Mapping[str, Any]) -> "Event":
-        """With a copy of `detail`, since the caller may change it before the writer comes to it."""
-        return cls(station, kind, json.loads(rows.to_json(dict(detail))), time.time())
-
-
-def add_crimp(db: sqlite3.Connection, crimp: CrimpEntry, outbox: Outbox) -> Message:
+def add_crimp(db: sqlite3.Connection, outbox: Outbox, crimp: CrimpEntry) -> Message:
     seq = counters(db).seq + 1
     row, origin = rows.to_row(crimp, seq)
     span = db.execute("SELECT first_seq, last_seq, origin, sent FROM spans ORDER BY first_seq DESC LIMIT 1")
@@ -57,7 +43,13 @@ def add_crimp(db: sqlite3.Connection, crimp: CrimpEntry, outbox: Outbox) -> Mess
         {"first": first, "seq": seq, "time": row.time_ms, "origin": origin, "sent": outbox.has_broker},
     )
     db.execute("INSERT INTO crimps VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-    _add_curves(db, crimp, seq)
+    if (stroke := crimp.stroke) is not None:
+        samples = packing.pack(packing.thin(stroke.samples), packing.FINE)
+        curve = None if crimp.verdict.curve is None else packing.pack(crimp.verdict.curve, packing.COARSE)
+        db.execute(
+            "INSERT INTO curves VALUES (?, ?, ?, ?, ?)",
+            (seq, len(stroke.samples), stroke.rate_hz, samples, curve),
+        )
     if seq == first or seq % BAND_EVERY == 0 or crimp.verdict.outcome is not Outcome.OK:
         band = crimp.band and packing.pack(np.stack(crimp.band), packing.FINE)
         if db.execute("SELECT band FROM bands ORDER BY seq DESC LIMIT 1").fetchone() != (band,):
@@ -67,17 +59,10 @@ def add_crimp(db: sqlite3.Connection, crimp: CrimpEntry, outbox: Outbox) -> Mess
     return rows.to_message(row, origin)
 
 
-def _add_curves(db: sqlite3.Connection, crimp: CrimpEntry, seq: int) -> None:
-    if (stroke := crimp.stroke) is not None:
-        samples = packing.pack(packing.thin(stroke.samples), packing.FINE)
-        curve = None if crimp.verdict.curve is None else packing.pack(crimp.verdict.curve, packing.COARSE)
-        db.execute(
-            "INSERT INTO curves VALUES (?, ?, ?, ?, ?)",
-            (seq, len(stroke.samples), stroke.rate_hz, samples, curve),
-        )
-
-
-def add_event(db: sqlite3.Connection, event: Event, outbox: Outbox) -> Message:
+def add_event(
+    db: sqlite3.Connection, outbox: Outbox, kind: str, detail: Mapping[str, Any], at: float | None = None
+) -> Message:
+    """`at` is its time in seconds since 1970, if that is not now."""
     (journal_id,) = db.execute("SELECT id FROM journal").fetchone()
     last = counters(db)
     number = last.event + 1
@@ -86,17 +71,15 @@ def add_event(db: sqlite3.Connection, event: Event, outbox: Outbox) -> Message:
         "id": f"{journal_id}-e{number}",
         "number": number,
         "after_seq": last.seq,
-        "station": event.station,
+        "station": outbox.station,
         "journal": journal_id,
-        "time": timestamp(event.time),
-        "kind": event.kind,
-        "detail": event.detail,
+        "time": timestamp(at or time.time()),
+        "kind": kind,
+        "detail": detail,
     }
-    db.execute(
-        "INSERT INTO events VALUES (?, ?, ?, ?)", (number, last.seq, event.kind, rows.to_json(message))
-    )
+    db.execute("INSERT INTO events VALUES (?, ?, ?, ?)", (number, last.seq, kind, rows.to_json(message)))
     outbox.add(db, "event", number)
-    for seq in update_lookups(db, event.kind, event.detail):
+    for seq in update_lookups(db, kind, detail):
         outbox.add_curves(db, seq, seq)
     return message
 
@@ -104,18 +87,17 @@ def add_event(db: sqlite3.Connection, event: Event, outbox: Outbox) -> Message:
 def update_lookups(db: sqlite3.Connection, kind: str, detail: Mapping[str, Any]) -> list[int]:
     """Note what an event says of crimps and set-ups. Returns the seqs that got a label or a word."""
     if kind == "labelled":
-        given = labels.by_seq(detail["labels"])
-        kept = [(label, seq) for seq, label in given.items() if label != labels.NO_LABEL]
-        removed = [(seq,) for seq in detail["labels"].get(labels.NO_LABEL, ())]
-        db.executemany("REPLACE INTO labels SELECT seq, ? FROM crimps WHERE seq = ?", kept)
-        db.executemany("DELETE FROM labels WHERE seq = ?", removed)
-        if removed:  # Retention has passed these crimps over, and must come back for them.
+        given = [(label, seq) for label, seqs in detail["labels"].items() if label for seq in seqs]
+        db.executemany("REPLACE INTO labels SELECT seq, ? FROM crimps WHERE seq = ?", given)
+        if removed := [(seq,) for seq in detail["labels"].get(NO_LABEL, ())]:
+            db.executemany("DELETE FROM labels WHERE seq = ?", removed)
+            # Retention has passed these crimps over, and must come back for them.
             db.execute(
                 "UPDATE journal SET curves_swept = min(curves_swept, ?1 - 1), "
                 "crimps_swept = min(crimps_swept, ?1 - 1)",
                 min(removed),
             )
-        return [seq for _, seq in kept]
+        return [seq for _, seq in given]
     if kind == "acknowledge" and detail.get("ok") and detail.get("word"):
         db.executemany(
             "REPLACE INTO acknowledgements SELECT seq, ?, ? FROM crimps WHERE seq = ?",
@@ -125,16 +107,6 @@ def update_lookups(db: sqlite3.Connection, kind: str, detail: Mapping[str, Any])
     if kind == "void" and detail.get("ok"):
         db.execute("REPLACE INTO voided VALUES (?)", (detail["voided_setup"],))
     return []
-
-
-def relabel(
-    db: sqlite3.Connection, plan: labels.Plan, station: str, user: str | None, outbox: Outbox
-) -> labels.Labelling:
-    # An undo is recorded even if it changes nothing, so that the next one goes further back.
-    if not plan.counts.changed and plan.detail["undoes"] is None:
-        return plan.counts
-    event = Event.now(station, "labelled", plan.detail | {"user": user})
-    return replace(plan.counts, event=add_event(db, event, outbox)["number"])
 
 
 def set_state(db: sqlite3.Connection, state: StoredState) -> None:

@@ -60,6 +60,7 @@ def open_file(path: Path, options: str) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?{options}"
     db = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
     db.create_function("crc32", 1, zlib.crc32, deterministic=True)
+    db.create_function("casefold", 1, str.casefold, deterministic=True)
     return db
 
 
@@ -127,6 +128,15 @@ def value(db: sqlite3.Connection, sql: str, *parameters: object) -> int:
     """The one number that a query yields; 0 if it yields none."""
     row = db.execute(sql, parameters).fetchone()
     return (row and row[0]) or 0
+
+
+def sqlite_integer(number: int) -> int:
+    return max(0, min(number, LARGEST_INTEGER))
+
+
+def span_of_crimp(columns: str, seq: str = "seq") -> str:
+    """SQL for these columns of the span that a crimp belongs to."""
+    return f"(SELECT {columns} FROM spans WHERE first_seq <= {seq} ORDER BY first_seq DESC LIMIT 1)"
 
 
 def last_seq(db: sqlite3.Connection) -> int:

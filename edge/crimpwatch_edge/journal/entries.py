@@ -54,6 +54,5 @@ class Usage:
     backlog: int
     """Verdicts and events that the broker has yet to accept."""
     curves_waiting: bool
-    used_mb: float
     days_kept: float
     """From the oldest verdict of the unbroken record to the newest."""

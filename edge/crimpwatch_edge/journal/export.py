@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from crimpwatch_edge.journal import FILE_NAME, JournalReader, Query, Record
-from crimpwatch_edge.journal.reader import Setup
+from crimpwatch_edge.journal import FILE_NAME, JournalReader, Query
+from crimpwatch_edge.journal.reader import KeptCrimp
 from crimpwatch_edge.journal.search import Search
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.labels import LabelSource, label_of
@@ -42,6 +42,7 @@ _SOURCES = {
     LabelSource.NOBODY: "rejects without a label",
 }
 _JOBS_NAMED = 20
+"""At most, in the message for a job that has no crimp."""
 
 
 def export_curves(state_dir: Path, output: Path, search: Search) -> str:
@@ -78,8 +79,7 @@ def export_curves(state_dir: Path, output: Path, search: Search) -> str:
 def count_curves(reader: JournalReader, query: Query) -> tuple[int, int]:
     """How many judged crimps `export_curves` would write, and how many teach crimps with them."""
     query = replace(query, trainable=True)
-    teach_ins = (_teach_in(setup) for setup in reader.setups(query))
-    return reader.count(query), sum(map(reader.count, teach_ins))
+    return reader.count(query), sum(reader.count(setup.teach_in) for setup in reader.setups(query))
 
 
 def export_verdicts(state_dir: Path, output: Path, search: Search) -> str:
@@ -140,7 +140,7 @@ def _pinned(reader: JournalReader, query: Query, state_dir: Path) -> Query:
     raise InputError(f"{state_dir}: no crimp matches those filters. Widen the times, or leave a filter out.")
 
 
-def _with_teach_ins(reader: JournalReader, query: Query) -> Iterator[tuple[Record, np.ndarray]]:
+def _with_teach_ins(reader: JournalReader, query: Query) -> Iterator[tuple[KeptCrimp, np.ndarray]]:
     """A set-up's teach-in comes first, whatever the filters, since its crimps mean nothing without it.
 
     So a teach-in that no judged crimp follows is left out: it was refused or given up, and may hold defects.
@@ -148,16 +148,12 @@ def _with_teach_ins(reader: JournalReader, query: Query) -> Iterator[tuple[Recor
     for setup in reader.setups(query):
         first, last = max(query.first_seq, setup.first_seq), min(query.last_seq, setup.last_seq)
         judged = replace(query, setup=setup.setup, first_seq=first, last_seq=last)
-        yield from reader.strokes(_teach_in(setup), judged)
-
-
-def _teach_in(setup: Setup) -> Query:
-    return Query(verdict=Outcome.TEACH, setup=setup.setup, first_seq=setup.first_seq, last_seq=setup.last_seq)
+        yield from reader.strokes(setup.teach_in, judged)
 
 
 def _events(reader: JournalReader, query: Query, state_dir: Path) -> Iterator[dict[str, Any]]:
     """Those of the query's job and times. Other filters narrow them to the stretch of its crimps' set-ups."""
-    first, last = 0, None
+    first, last = query.first_seq, query.last_seq
     if query != Query(since=query.since, until=query.until):
         setups = reader.setups(_pinned(reader, query, state_dir))
         first, last = setups[0].first_seq, setups[-1].last_seq
@@ -169,7 +165,7 @@ def _events(reader: JournalReader, query: Query, state_dir: Path) -> Iterator[di
             yield event
 
 
-def _verdict_row(record: Record) -> dict[str, Any]:
+def _verdict_row(record: KeptCrimp) -> dict[str, Any]:
     message = record.message
     return {
         **message,

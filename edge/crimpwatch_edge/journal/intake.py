@@ -9,11 +9,11 @@ from typing import Any
 
 from crimpwatch_edge.journal import CrimpEntry, Journal, JournalError, JournalReader
 from crimpwatch_edge.journal.recovery.salvage import LOSS_KEY
+from crimpwatch_edge.journal.rows import Message
 
 WARN_AGAIN_S = 60.0
 
 log = logging.getLogger(__name__)
-Message = dict[str, Any]
 
 
 class Intake:

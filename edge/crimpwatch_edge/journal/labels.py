@@ -7,15 +7,14 @@ can be sent again, and it can be undone without a table of its own.
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from crimpwatch_edge.journal.query import ORIGIN_OF_CRIMP, sqlite_integer
-from crimpwatch_edge.journal.rows import to_json
-from crimpwatch_shared.verdict import Outcome
-
-NO_LABEL = ""
+from crimpwatch_edge.journal.changes import NO_LABEL, add_event
+from crimpwatch_edge.journal.database import span_of_crimp, sqlite_integer
+from crimpwatch_edge.journal.outbox import Outbox
+from crimpwatch_edge.journal.query import CHALLENGE, HAS_CURVE
 
 
 @dataclass(frozen=True)
@@ -53,51 +52,61 @@ class _Found(NamedTuple):
     label: str
     teach: bool
     has_curve: bool
-    challenge: bool
-
-    @property
-    def has_class(self) -> bool:
-        return self.label != NO_LABEL or bool(self.challenge)
+    has_class: bool
+    """A label, or that of its challenge."""
 
 
-class Plan(NamedTuple):
-    counts: Labelling
-    detail: dict[str, Any]
-    """For the `labelled` event."""
-
-
-def plan(db: sqlite3.Connection, seqs: Collection[int], label: str, *, overwrite: bool) -> Plan:
+def give(
+    db: sqlite3.Connection,
+    outbox: Outbox,
+    seqs: Collection[int],
+    label: str,
+    user: str | None,
+    overwrite: bool,
+    preview: bool,
+) -> Labelling:
     """Without `overwrite`, teach-in crimps, challenges and those that have a label are left alone."""
-    found = _find(db, seqs)
-    allowed = [
-        crimp for crimp in found if overwrite or crimp.label == label or not (crimp.has_class or crimp.teach)
-    ]
-    return _plan(allowed, dict.fromkeys(seqs, label), len(found) - len(allowed), undoes=None)
+    counts, detail = _plan(
+        db,
+        dict.fromkeys(seqs, label),
+        lambda crimp: overwrite or crimp.label == label or not (crimp.has_class or crimp.teach),
+    )
+    if preview or not counts.changed:
+        return counts
+    event = add_event(db, outbox, "labelled", detail | {"undoes": None, "user": user})
+    return replace(counts, event=event["number"])
 
 
-def plan_undo(db: sqlite3.Connection, number: int | None) -> Plan | None:
-    """Of the labelling with this event's number, or the latest. What was relabelled since is left alone."""
+def undo(db: sqlite3.Connection, outbox: Outbox, number: int | None, user: str | None) -> Labelling | None:
+    """What was relabelled since is left alone. None if there is no such labelling, or it has been undone."""
     undoes = "json_extract(message, '$.detail.undoes')"
-    event = db.execute(
-        f"SELECT number, message FROM events WHERE kind = 'labelled' AND {undoes} IS NULL "
+    found = db.execute(
+        f"SELECT message FROM events WHERE kind = 'labelled' AND {undoes} IS NULL "
         f"AND number NOT IN (SELECT {undoes} FROM events WHERE kind = 'labelled' AND {undoes}) "
         "AND number = coalesce(?, number) ORDER BY number DESC LIMIT 1",
         (number and sqlite_integer(number),),
     ).fetchone()
-    if event is None:
+    if found is None:
         return None
-    detail = json.loads(event[1])["detail"]
-    given = by_seq(detail["labels"])
-    found = _find(db, given)
-    allowed = [crimp for crimp in found if crimp.label == given[crimp.seq]]
-    return _plan(allowed, by_seq(detail["before"]), len(found) - len(allowed), undoes=event[0])
+    undone = json.loads(found[0])
+    given, before = _by_seq(undone["detail"]["labels"]), _by_seq(undone["detail"]["before"])
+    counts, detail = _plan(db, before, lambda crimp: crimp.label == given[crimp.seq])
+    # It is recorded even if it changes nothing, so that the next undo goes further back.
+    event = add_event(db, outbox, "labelled", detail | {"undoes": undone["number"], "user": user})
+    return replace(counts, event=event["number"])
 
 
-def by_seq(grouped: Mapping[str, list[int]]) -> dict[int, str]:
-    return {seq: label for label, seqs in grouped.items() for seq in seqs}
-
-
-def _plan(crimps: list[_Found], wanted: Mapping[int, str], left_alone: int, undoes: int | None) -> Plan:
+def _plan(
+    db: sqlite3.Connection, wanted: Mapping[int, str], may_change: Callable[[_Found], bool]
+) -> tuple[Labelling, dict[str, Any]]:
+    """What these labels, by seq, would change: in numbers, and as the detail of a `labelled` event."""
+    found = db.execute(
+        f"SELECT seq, coalesce(label, ?), verdict = 'teach', {HAS_CURVE}, "
+        f"label NOT NULL OR {span_of_crimp(CHALLENGE)} NOT NULL "
+        "FROM crimps LEFT JOIN labels USING (seq) WHERE seq IN (SELECT value FROM json_each(?))",
+        (NO_LABEL, json.dumps(list(wanted))),
+    ).fetchall()
+    crimps = list(filter(may_change, map(_Found._make, found)))
     changed = [crimp for crimp in crimps if crimp.label != wanted[crimp.seq]]
     before, after = defaultdict(list), defaultdict(list)
     for crimp in changed:
@@ -108,19 +117,11 @@ def _plan(crimps: list[_Found], wanted: Mapping[int, str], left_alone: int, undo
         unchanged=len(crimps) - len(changed),
         relabelled=sum(crimp.has_class for crimp in changed),
         teach=sum(crimp.teach for crimp in changed),
-        left_alone=left_alone,
+        left_alone=len(found) - len(crimps),
         without_curve=sum(wanted[crimp.seq] != NO_LABEL and not crimp.has_curve for crimp in crimps),
     )
-    return Plan(
-        counts, {"labels": dict(after), "before": dict(before), "undoes": undoes, "text": counts.text}
-    )
+    return counts, {"labels": dict(after), "before": dict(before), "text": counts.text}
 
 
-def _find(db: sqlite3.Connection, seqs: Collection[int]) -> list[_Found]:
-    found = db.execute(
-        "SELECT seq, coalesce(label, ?), verdict = ?, EXISTS (SELECT 1 FROM curves WHERE seq = crimps.seq), "
-        f"json_extract({ORIGIN_OF_CRIMP}, '$.challenge') IS NOT NULL "
-        "FROM crimps LEFT JOIN labels USING (seq) WHERE seq IN (SELECT value FROM json_each(?))",
-        (NO_LABEL, Outcome.TEACH.value, to_json(list(seqs))),
-    )
-    return [_Found(*row) for row in found]
+def _by_seq(grouped: Mapping[str, list[int]]) -> dict[int, str]:
+    return {seq: label for label, seqs in grouped.items() for seq in seqs}

@@ -1,11 +1,12 @@
 """What joins the backlog, and what leaves it. All of this runs inside the writer's transaction."""
 
+import json
 import sqlite3
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from crimpwatch_edge.journal.database import LARGEST_INTEGER, value
-from crimpwatch_edge.journal.rows import to_json
+from crimpwatch_edge.journal.database import LARGEST_INTEGER, sqlite_integer, value
 
 _SAMPLED = "seq * 2654435761 % 4294967296 < :share * 4294967296"
 """Fibonacci hashing of the seq: an even spread that knows nothing of the crimp, and follows no rhythm."""
@@ -14,6 +15,13 @@ _WANTED_CURVES = f"""
     WHERE seq BETWEEN :first AND :last AND (
         verdict != 'ok' OR {_SAMPLED} OR seq IN (SELECT seq FROM labels)
         OR seq IN (SELECT seq FROM acknowledgements))"""
+
+
+class Outgoing(NamedTuple):
+    position: int
+    """In the outbox."""
+    topic: str
+    payload: str
 
 
 @dataclass(frozen=True)
@@ -31,8 +39,9 @@ class Resent:
 
 @dataclass(frozen=True)
 class Outbox:
+    station: str
     has_broker: bool
-    curve_share: float | None = None
+    curve_share: float | None
     """Of the curves of passed crimps that nobody has labelled. With None, no curve is sent at all."""
 
     def add(self, db: sqlite3.Connection, topic: str, item: int) -> None:
@@ -75,14 +84,15 @@ class Outbox:
 
 
 def mark_delivered(db: sqlite3.Connection, positions: Collection[int]) -> int:
-    """Take messages off the backlog, so that retention may drop them. Returns how many were on it."""
+    """Take messages out of the outbox, so that retention may drop them. Returns how many left the backlog."""
     if not positions:
         return 0
-    listed = to_json(list(positions))
-    those = "outbox WHERE position IN (SELECT value FROM json_each(?))"
+    those, listed = "outbox WHERE position IN (SELECT value FROM json_each(?))", json.dumps(list(positions))
     if seq := value(db, f"SELECT min(item) FROM {those} AND +topic = 'verdict'", listed):
         db.execute("UPDATE journal SET crimps_swept = :seq WHERE crimps_swept > :seq", {"seq": seq - 1})
-    return db.execute(f"DELETE FROM {those}", (listed,)).rowcount
+    owed = value(db, f"SELECT count(*) FROM {those} AND topic != 'curve'", listed)
+    db.execute(f"DELETE FROM {those}", (listed,))
+    return owed
 
 
 def count_backlog(db: sqlite3.Connection, after_position: int = 0) -> int:
@@ -91,4 +101,4 @@ def count_backlog(db: sqlite3.Connection, after_position: int = 0) -> int:
 
 
 def _range(first: int | None, last: int | None) -> tuple[int, int]:
-    return min(first or 1, LARGEST_INTEGER), min(last or LARGEST_INTEGER, LARGEST_INTEGER)
+    return sqlite_integer(first or 1), sqlite_integer(last or LARGEST_INTEGER)

@@ -1,13 +1,37 @@
 """Strokes and curves in few bytes: four crimps fit one page of the journal."""
 
 import struct
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+
+from crimpwatch_edge.journal.entries import Band
 
 KEPT_SAMPLES = 416
 """At two bytes each, these and the judged curve fill a quarter of a page."""
 _RANGE = struct.Struct("<ff")
 FINE, COARSE = np.dtype("<u2"), np.dtype("u1")
+
+
+@dataclass(frozen=True, eq=False)
+class KeptCurve:
+    curve: np.ndarray | None
+    band: Band | None
+    samples: np.ndarray
+    """The raw stroke, thinned. NaN where the sensor gave no finite value."""
+    rate_hz: float | None
+    """Of the thinned samples."""
+
+    @classmethod
+    def of_row(cls, stroke_length: int, rate_hz: float | None, packed: bytes, curve: Any, band: Any) -> Self:
+        samples = unpack(packed, FINE)
+        return cls(
+            curve and unpack(curve, COARSE),
+            band and tuple(unpack(band, FINE).reshape(3, -1)),
+            samples,
+            rate_hz and rate_hz * max(1, len(samples)) / max(1, stroke_length),
+        )
 
 
 def pack(values: np.ndarray, dtype: np.dtype) -> bytes:

@@ -4,7 +4,8 @@ import shutil
 import sqlite3
 from pathlib import Path
 
-from crimpwatch_edge.journal.database import PAGE_BYTES, last_seq, transaction, value
+from crimpwatch_edge.journal.database import PAGE_BYTES, last_seq, span_of_crimp, transaction, value
+from crimpwatch_edge.journal.query import CHALLENGE
 
 VERDICT_BYTES = 200
 CRIMP_BYTES = 1200
@@ -12,14 +13,17 @@ CRIMP_BYTES = 1200
 RECENT_SHARE = 0.25
 """The newest curves, up to this share of the journal, do not count as old."""
 LOG_BYTES = 16_000_000
-"""For the write-ahead log. A small journal or disk gives it a share instead."""
+"""For the write-ahead log."""
 DISK_RESERVE_BYTES = 100_000_000
 """Left free for the system's own logs and updates."""
 MARGIN_BYTES = 16_000_000
 """Dropping begins this far below the limit, which leaves room for the crimps made until a hold acts."""
+LOG_SHARE = 1 / 4
+"""Of a small journal, the log takes this share at most."""
 SMALL_SHARE = 1 / 8
 """Of a small disk or journal, a reserve or margin takes this share at most."""
 MAX_BATCH = 256
+"""The most entries in one write: all that the writer's queue holds."""
 BATCHES_IN_JOURNAL = 48
 """One write is at most this small a part of the journal, so that it cannot overshoot the margin."""
 DAY_MS = 86_400_000
@@ -37,11 +41,8 @@ _PASSED = f"{_STRETCH} AND verdict = 'ok' AND {_UNLABELLED}"
 # Of a reject that no broker was ever given, the journal has the only record.
 _EXPENDABLE = f"""{_STRETCH} AND {_UNLABELLED}
     AND NOT EXISTS (SELECT 1 FROM outbox WHERE topic = 'verdict' AND item = crimps.seq)
-    AND (verdict = 'ok' OR verdict != 'teach' AND (
-        SELECT sent AND json_extract(origin, '$.challenge') IS NULL FROM spans
-        WHERE first_seq <= seq ORDER BY first_seq DESC LIMIT 1))"""
-_UNSENT = f"""SELECT min(seq), max(seq) FROM ({_EXPENDABLE})
-    WHERE NOT (SELECT sent FROM spans WHERE first_seq <= seq ORDER BY first_seq DESC LIMIT 1)"""
+    AND (verdict = 'ok' OR verdict != 'teach' AND {span_of_crimp(f"sent AND {CHALLENGE} IS NULL")})"""
+_UNSENT = f"SELECT min(seq), max(seq) FROM ({_EXPENDABLE}) WHERE NOT {span_of_crimp('sent')}"
 
 
 def _drop_curves(seqs: str) -> tuple[str, ...]:
@@ -76,7 +77,9 @@ class Retention:
 
     def __init__(self, db: sqlite3.Connection, path: Path, max_bytes: int) -> None:
         self._db, self._path = db, path
-        log_bytes = min(LOG_BYTES, max_bytes // 4, int(shutil.disk_usage(path).total * SMALL_SHARE))
+        log_bytes = min(
+            LOG_BYTES, int(max_bytes * LOG_SHARE), int(shutil.disk_usage(path).total * SMALL_SHARE)
+        )
         # The log is emptied at a quarter of its allowance. At half, a reader is holding it up.
         self._max_bytes, self._long_log_bytes = max_bytes - log_bytes, log_bytes // 2
         db.execute(f"PRAGMA wal_autocheckpoint = {log_bytes // 4 // PAGE_BYTES}")

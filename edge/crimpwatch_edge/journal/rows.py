@@ -1,4 +1,4 @@
-"""A verdict message as a row, and the row as a message.
+"""A verdict message as a row, and the messages that are made from rows.
 
 Every message, printed, published or sent again, is made from the row. A row keeps the fields that its
 message had when it was written, so that one id has one content in every later release too.
@@ -9,29 +9,38 @@ from dataclasses import fields
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from crimpwatch_edge.journal.database import GarbledError
 from crimpwatch_edge.journal.entries import CrimpEntry
-from crimpwatch_shared.messages import SCHEMA, Origin, rounded, timestamp, verdict_message
+from crimpwatch_edge.journal.packing import KeptCurve
+from crimpwatch_shared.messages import (
+    SCHEMA,
+    CurveBand,
+    CurveMessage,
+    Origin,
+    plain,
+    rounded,
+    timestamp,
+    verdict_message,
+)
 from crimpwatch_shared.verdict import Outcome
 
 SCORE_DIGITS, LATENCY_DIGITS = 4, 3
 """As in the message. Format 1 stored both unrounded."""
+SAMPLE_DIGITS = 7
+"""Enough for the 16 bits that are kept of a stroke, on top of the sensor's offset."""
+CURVE_DIGITS = 4
+"""The curve and its band are only drawn."""
 _ORIGIN_FIELDS = tuple(field.name for field in fields(Origin))
-_REBUILT_FIELDS = {
-    "schema",
-    "id",
-    "seq",
-    "time",
-    "clock_synced",
-    "verdict",
-    "score",
-    "latency_ms",
-    "findings",
-}
+_COLUMNS = ("clock_synced", "verdict", "score", "latency_ms")
+_REBUILT = ("schema", "id", "seq", "time", "findings")
 _USUALLY_EMPTY = ("defect", "zone", "reasons")
 
+Message = dict[str, Any]
 
-class Row(NamedTuple):
+
+class CrimpRow(NamedTuple):
     seq: int
     time_ms: int
     clock_synced: bool
@@ -50,7 +59,7 @@ def to_json(document: object) -> str:
         return to_json(json.loads(json.dumps(document), parse_constant=lambda _: None))
 
 
-def to_row(crimp: CrimpEntry, seq: int) -> tuple[Row, str]:
+def to_row(crimp: CrimpEntry, seq: int) -> tuple[CrimpRow, str]:
     """The row, and as JSON the origin, which consecutive crimps share."""
     message = verdict_message(
         crimp.verdict,
@@ -62,6 +71,7 @@ def to_row(crimp: CrimpEntry, seq: int) -> tuple[Row, str]:
         shadow=crimp.shadow,
     )
     origin = {name: message.pop(name) for name in _ORIGIN_FIELDS if name in message}
+    columns = [message.pop(name) for name in _COLUMNS]
     message["reasons"] = [
         finding | {"text": text}
         for finding, text in zip(message["findings"], message["reasons"], strict=True)
@@ -69,21 +79,20 @@ def to_row(crimp: CrimpEntry, seq: int) -> tuple[Row, str]:
     detail = {
         name: content
         for name, content in message.items()
-        if name not in _REBUILT_FIELDS and (content or name not in _USUALLY_EMPTY)
+        if name not in _REBUILT and (content or name not in _USUALLY_EMPTY)
     }
-    columns = (message[name] for name in ("clock_synced", "verdict", "score", "latency_ms"))
-    row = Row._make((seq, round(crimp.time * 1000), *columns, to_json(detail) if detail else None))
+    row = CrimpRow._make((seq, round(crimp.time * 1000), *columns, to_json(detail) if detail else None))
     return row, to_json(origin)
 
 
-def to_message(row: Row, origin: str) -> dict[str, Any]:
+def to_message(row: CrimpRow, origin: str) -> Message:
     try:
         return _to_message(row, origin)
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         raise GarbledError(f"the verdict of seq {row.seq} is not as it was written") from error
 
 
-def _to_message(row: Row, origin: str) -> dict[str, Any]:
+def _to_message(row: CrimpRow, origin: str) -> Message:
     stored = _parsed(origin) | (json.loads(row.detail) if row.detail else {})
     findings = stored.pop("reasons", [])
     return {
@@ -107,6 +116,26 @@ def _to_message(row: Row, origin: str) -> dict[str, Any]:
         "latency_ms": round(row.latency_ms, LATENCY_DIGITS),
         **stored,
     }
+
+
+def curve_message(verdict: Message, kept: KeptCurve) -> Message:
+    drawn = verdict["verdict"] != Outcome.OK
+    message = CurveMessage(
+        schema=SCHEMA,
+        id=f"{verdict['journal']}-c{verdict['seq']}",
+        station=verdict["station"],
+        journal=verdict["journal"],
+        seq=verdict["seq"],
+        rate_hz=kept.rate_hz,
+        samples=_numbers(kept.samples, SAMPLE_DIGITS),
+        curve=_numbers(kept.curve) if drawn and kept.curve is not None else None,
+        band=CurveBand(*map(_numbers, kept.band)) if drawn and kept.band else None,
+    )
+    return plain(message)
+
+
+def _numbers(values: np.ndarray, digits: int = CURVE_DIGITS) -> list[float | None]:
+    return [float(f"{number:.{digits}g}") for number in values.tolist()]
 
 
 _parsed = lru_cache(maxsize=16)(json.loads)

@@ -38,7 +38,7 @@ class Search:
             verdict=verdict or None,
             since=since,
             until=until,
-            context={"order": self.order.strip()} if self.order.strip() else {},
+            order=self.order.strip() or None,
             lot=self.lot.strip() or None,
             label=self.label.strip() or None,
             first_seq=_seq(self.first_seq, Query.first_seq),

@@ -3,7 +3,6 @@
 import json
 import logging
 import math
-import sqlite3
 import threading
 import time
 from collections import deque
@@ -14,14 +13,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
-from crimpwatch_edge.journal import changes, database, labels
-from crimpwatch_edge.journal.changes import Event, Message, StoredState
-from crimpwatch_edge.journal.database import DamagedError, transaction
+from crimpwatch_edge.journal import changes, labels
+from crimpwatch_edge.journal.changes import StoredState
+from crimpwatch_edge.journal.database import DamagedError
 from crimpwatch_edge.journal.entries import CrimpEntry, JournalError, JournalSettings, Usage
-from crimpwatch_edge.journal.file import JournalFile
+from crimpwatch_edge.journal.file import Change, JournalFile
 from crimpwatch_edge.journal.labels import Labelling
-from crimpwatch_edge.journal.outbox import Outbox, Resent, count_backlog, mark_delivered
+from crimpwatch_edge.journal.outbox import Outbox, Outgoing, Resent
 from crimpwatch_edge.journal.recovery.salvage import LOSS_KEY
+from crimpwatch_edge.journal.rows import Message, to_json
 from crimpwatch_shared.errors import InputError
 
 QUEUE_LENGTH = 256
@@ -41,14 +41,13 @@ MAX_SALVAGES = 3
 SALVAGING = "the journal is damaged, and what can be read is being saved"
 
 log = logging.getLogger(__name__)
-Done = Callable[[Message], None]
 State = Mapping[str, Any]
 """Values to keep, by key: anything that JSON can hold, or bytes. None forgets the key."""
 
 
 @dataclass(frozen=True)
 class _Task:
-    change: Callable[[sqlite3.Connection], Any]
+    change: Change
     state: StoredState
     done: Future[Any] = field(default_factory=Future)
 
@@ -57,7 +56,7 @@ class Journal:
     """Any thread may call. Each change is queued, and its future ends once it is synced to disk.
 
     A change and the `state` given with it are written together or not at all. A change that finds the
-    queue full raises JournalError. `done(message)` is called from the writer's thread, in order.
+    queue full raises JournalError, unless it may `wait` for room, as in a replay.
     """
 
     def __init__(
@@ -71,26 +70,24 @@ class Journal:
     ) -> None:
         """A damaged journal is salvaged first. `outbox` says whether there is a broker to send to."""
         self.directory, self.station = directory, station
-        self.on_backlog: Callable[[], None] | None = None
-        """Called when there is something new to send."""
+        self.on_backlog: Callable[[], None] = lambda: None
+        """Called when there may be something new to send."""
         self.salvages = 0
         """How many there were since it was opened. After each, a reader must be opened again."""
-        self._outbox = Outbox(outbox, curve_share)
+        self._outbox = Outbox(station, outbox, curve_share)
         self._changed = threading.Condition()
         self._queue: deque[_Task] = deque()
-        self._delivered: list[int] = []
-        self._delivered_curves: list[int] = []
+        self._delivered: dict[int, str] = {}
+        """The topic by position, of what the broker has accepted and the outbox still holds."""
         self._fault: str | None = None
         self._busy_since: float | None = None
         self._report_drops_at = -math.inf
         self._closing = self._stopped = False
-        self._file = JournalFile(
-            directory, station, self._outbox, int((settings or JournalSettings()).max_mb * 1e6)
-        )
-        self._usage = self._file.usage_at_opening
+        self._file = JournalFile(directory, self._outbox, int((settings or JournalSettings()).max_mb * 1e6))
+        self._usage = self._file.usage
         self.loss: str | None = json.loads(self._file.state.get(LOSS_KEY, "null"))
         """What a salvage lost, in words, until the press has been held for it."""
-        self.id = self._file.id
+        self.id = self._file.bookmark.id
         self._thread = threading.Thread(target=self._run, name="journal", daemon=True)
         self._thread.start()
 
@@ -114,25 +111,26 @@ class Journal:
     @property
     def usage(self) -> Usage:
         with self._changed:
-            return replace(self._usage, backlog=self._usage.backlog - len(self._delivered))
+            accepted = sum(topic != "curve" for topic in self._delivered.values())
+            return replace(self._usage, backlog=self._usage.backlog - accepted)
 
     def submit(
-        self, crimp: CrimpEntry, state: State | None = None, *, wait: bool = False, done: Done | None = None
-    ) -> Future[Message]:
-        """Record a crimp under the next seq. With `wait`, as in a replay, wait for room in the queue."""
-        return self._put(lambda db: changes.add_crimp(db, crimp, self._outbox), state, wait, done)
-
-    def event(
         self,
-        kind: str,
-        detail: Mapping[str, Any],
+        crimp: CrimpEntry,
         state: State | None = None,
         *,
         wait: bool = False,
-        done: Done | None = None,
+        done: Callable[[Message], None] | None = None,
     ) -> Future[Message]:
-        event = Event.now(self.station, kind, detail)
-        return self._put(lambda db: changes.add_event(db, event, self._outbox), state, wait, done)
+        """Record a crimp under the next seq. `done` is called from the writer's thread, in order."""
+        return self._put(lambda db: changes.add_crimp(db, self._outbox, crimp), state, wait, done)
+
+    def event(
+        self, kind: str, detail: Mapping[str, Any], state: State | None = None, *, wait: bool = False
+    ) -> Future[Message]:
+        # A copy, since the caller may change `detail` before the writer comes to it.
+        copy, now = json.loads(to_json(dict(detail))), time.time()
+        return self._put(lambda db: changes.add_event(db, self._outbox, kind, copy, now), state, wait)
 
     def store(self, state: State, *, wait: bool = False) -> Future[None]:
         return self._put(lambda _: None, state, wait)
@@ -147,13 +145,11 @@ class Journal:
         preview: bool = False,
     ) -> Future[Labelling]:
         """Give crimps their true class, or with "" take it back."""
-        if preview:
-            return self._put(lambda db: labels.plan(db, seqs, label, overwrite=overwrite).counts)
-        return self._relabel(lambda db: labels.plan(db, seqs, label, overwrite=overwrite), user)
+        return self._put(lambda db: labels.give(db, self._outbox, seqs, label, user, overwrite, preview))
 
     def undo_label(self, number: int | None = None, user: str | None = None) -> Future[Labelling | None]:
         """`number` is a Labelling's `event`. Without it, the latest that has not been undone."""
-        return self._relabel(lambda db: labels.plan_undo(db, number), user)
+        return self._put(lambda db: labels.undo(db, self._outbox, number, user))
 
     def resend(
         self,
@@ -171,21 +167,17 @@ class Journal:
         """Yields True the first time only, also across restarts."""
         return self._put(lambda db: changes.claim_command(db, command_id), wait=True)
 
-    def delivered(self, positions: list[int]) -> None:
-        """The broker has accepted these messages of the backlog."""
+    def delivered(self, message: Outgoing) -> None:
+        """The broker has accepted it."""
         with self._changed:
-            self._delivered += positions
+            self._delivered[message.position] = message.topic
             if len(self._delivered) >= DELIVERIES_AT_ONCE:
                 self._changed.notify_all()
 
-    def delivered_curve(self, position: int) -> None:
-        with self._changed:
-            self._delivered_curves.append(position)
-
     @property
     def settled(self) -> bool:
-        """Whether all that was `delivered` has left the backlog."""
-        return not (self._delivered or self._delivered_curves)
+        """Whether all that was `delivered` has left the outbox."""
+        return not self._delivered
 
     def flush(self) -> None:
         """Wait until all that was queued is on disk. Raises JournalError if a fault lasts."""
@@ -209,19 +201,12 @@ class Journal:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _relabel(
-        self, plan: Callable[[sqlite3.Connection], labels.Plan | None], user: str | None
-    ) -> Future[Any]:
-        return self._put(
-            lambda db: (p := plan(db)) and changes.relabel(db, p, self.station, user, self._outbox)
-        )
-
     def _put(
         self,
-        change: Callable[[sqlite3.Connection], Any],
+        change: Change,
         state: State | None = None,
         wait: bool = False,
-        done: Done | None = None,
+        done: Callable[[Message], None] | None = None,
     ) -> Future[Any]:
         # Encoded here, since the caller may change its values before the writer comes to them.
         stored = {
@@ -297,11 +282,8 @@ class Journal:
             with self._file.writing():
                 retention.measure()
                 self._write(0 if retention.exhausted and not closing else retention.batch)
-                sweeping = not closing and retention.sweep()
-                if sweeping:
-                    self._usage = self._file.usage(self._usage.backlog)
-                if not closing:
-                    retention.shorten_log()
+                sweeping = not closing and self._file.make_room()
+                self._usage = self._file.usage
         finally:
             self._busy_since = None
         self._report(retention.fault)
@@ -310,27 +292,18 @@ class Journal:
 
     def _write(self, most: int) -> None:
         with self._changed:
-            tasks = list(islice(self._queue, most))
-            delivered, curves = self._delivered[:], self._delivered_curves[:]
-        if not (tasks or delivered or curves):
+            tasks, delivered = list(islice(self._queue, most)), list(self._delivered)
+        if not (tasks or delivered):
             return
-        db, before = self._file.db, self._file.counters.position
         state = {key: stored for task in tasks for key, stored in task.state.items()}
-        # A delivery that a power cut undoes is only made again, so it needs no sync of its own.
-        with transaction(db, sync=bool(tasks)):
-            mark_delivered(db, curves)
-            removed = mark_delivered(db, delivered)
-            results = [task.change(db) for task in tasks]
-            changes.set_state(db, state)
-            counters = database.counters(db)
-            usage = self._file.usage(self._usage.backlog + count_backlog(db, before) - removed)
-        self._file.committed(counters, state)
+        results = self._file.commit([task.change for task in tasks], state, delivered)
         with self._changed:
-            self._usage = usage
-            del self._delivered[: len(delivered)], self._delivered_curves[: len(curves)]
+            self._usage = self._file.usage
+            for position in delivered:
+                del self._delivered[position]
             for _ in tasks:
                 self._queue.popleft()
-        if counters.position > before and self.on_backlog:
+        if tasks:
             self.on_backlog()
         for task, result in zip(tasks, results, strict=True):
             task.done.set_result(result)
@@ -342,10 +315,9 @@ class Journal:
             raise InputError(f"it is damaged again and again ({damage.cause}): replace the card") from None
         self._report(SALVAGING)
         self._file.salvage(damage.cause)
-        self._usage, self.loss = self._file.usage_at_opening, json.loads(self._file.state[LOSS_KEY])
+        self._usage, self.loss = self._file.usage, json.loads(self._file.state[LOSS_KEY])
         self.salvages += 1
-        if self.on_backlog:
-            self.on_backlog()
+        self.on_backlog()
 
     def _report_drops(self, closing: bool) -> None:
         dropped, now = self._file.retention.dropped_unsent, time.monotonic()
@@ -355,11 +327,11 @@ class Journal:
                 "broker has, went to make room, and more will. Rejects stay. Raise max_mb to keep more."
             )
             log.warning("%s", text)
-            event = Event.now(
-                self.station, "dropped", {"first_seq": dropped[0], "last_seq": dropped[1], "text": text}
-            )
-            with self._changed:
-                self._queue.append(_Task(lambda db: changes.add_event(db, event, self._outbox), {}))
+            detail = {"first_seq": dropped[0], "last_seq": dropped[1], "text": text}
+            with self._changed:  # Not by `event`, which refuses a queue that is full or closing.
+                self._queue.append(
+                    _Task(lambda db: changes.add_event(db, self._outbox, "dropped", detail), {})
+                )
             self._file.retention.dropped_unsent, self._report_drops_at = None, now + REPORT_DROPS_S
 
     def _report(self, fault: str | None) -> None:

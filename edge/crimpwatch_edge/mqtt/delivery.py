@@ -1,14 +1,15 @@
-"""Which message of the backlog goes next, and what becomes of it.
+"""Which message goes to the broker next, and what becomes of it.
 
 Only positions in the outbox are remembered, so memory does not grow with the backlog.
 """
 
 import logging
 import time
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter, deque
 
-from crimpwatch_edge.journal.backlog import BacklogReader, Outgoing
+from crimpwatch_edge.journal import JournalReader
+from crimpwatch_edge.journal.outbox import Outgoing
+from crimpwatch_edge.mqtt.status import StatusSchedule
 
 READ_AHEAD = 32
 """Messages read from the journal at once."""
@@ -23,9 +24,9 @@ log = logging.getLogger(__name__)
 
 
 class TopicQueue:
-    """New messages go first. Refused ones stay in the journal, and are tried again in rounds."""
+    """Of verdicts or events. New ones go first. Refused ones stay in the journal, and are tried in rounds."""
 
-    def __init__(self, reader: BacklogReader, topic: str) -> None:
+    def __init__(self, reader: JournalReader, topic: str) -> None:
         self._reader, self._topic = reader, topic
         self._new: deque[Outgoing] = deque()
         self._read_to = 0
@@ -62,11 +63,9 @@ class TopicQueue:
                 self.refusal, self._retried_to, self._retry_s = None, 0, FIRST_RETRY_S
 
     def refused(self, message: Outgoing, why: str) -> None:
-        refusal = f"the broker refused a message on the {self._topic} topic: {why}"
         if self.refusal is None:
-            log.warning("%s. It is kept, and will be tried again.", refusal)
             self._retry_at = time.monotonic() + self._retry_s
-        self.refusing, self.refusal = True, refusal
+        self.refusing, self.refusal = True, f"the broker refused a message on the {self._topic} topic: {why}"
         self.refused_count += not self._is_retry(message)
         self._refused_to = max(self._refused_to, message.position)
 
@@ -77,7 +76,7 @@ class TopicQueue:
 class CurveQueue:
     """A curve that fails is passed over until the end of the backlog, and pauses all curves for a while."""
 
-    def __init__(self, reader: BacklogReader) -> None:
+    def __init__(self, reader: JournalReader) -> None:
         self._reader = reader
         self.refusal: str | None = None
         self._read_to, self._passed_over = 0, False
@@ -92,78 +91,83 @@ class CurveQueue:
         self._read_to = found[0].position if found else end
         return found[0] if found else None
 
-    def accepted(self) -> None:
+    def accepted(self, _message: Outgoing) -> None:
         self.refusal, self._pause_s = None, FIRST_RETRY_S
 
-    def failed(self, why: str) -> None:
-        refusal = f"the broker did not take a curve: {why}"
-        if self.refusal is None:
-            log.warning("%s. It will be tried again.", refusal)
-        self.refusal, self._passed_over = refusal, True
+    def refused(self, _message: Outgoing, why: str) -> None:
+        self.refusal, self._passed_over = f"the broker did not take a curve: {why}", True
         self._resume_at = time.monotonic() + self._pause_s
         self._pause_s = min(2 * self._pause_s, LAST_CURVE_RETRY_S)
 
 
 class Delivery:
-    """In the journal's order, except that a topic which the broker refuses lets the other pass.
+    """The status first. Then the journal's order, but a topic which the broker refuses lets the other pass.
 
     A curve goes only when no other message waits or is in flight. So at most one is ever ahead of a verdict.
     """
 
-    def __init__(self, reader: BacklogReader, *, curves: bool) -> None:
-        self._reader, self._sends_curves = reader, curves
-        self.queues = {topic: TopicQueue(reader, topic) for topic in ("verdict", "event")}
-        self.curves = CurveQueue(reader)
+    def __init__(self, reader: JournalReader, status: StatusSchedule, *, curves: bool) -> None:
+        self._reader, self._status, self._sends_curves = reader, status, curves
+        self._owed = {topic: TopicQueue(reader, topic) for topic in ("verdict", "event")}
+        self._curves = CurveQueue(reader)
+        self._topics: dict[str, TopicQueue | CurveQueue | StatusSchedule]
+        self._topics = {**self._owed, "curve": self._curves, "status": status}
         self.in_flight: dict[int, Outgoing] = {}
-        """By packet id."""
-        self._disconnects: dict[int, int] = {}
+        """By packet id, oldest first."""
+        self._disconnects: Counter[int] = Counter()
         """By position: how often the broker hung up while that message was in flight."""
         self._end = 0
+
+    @property
+    def refusals(self) -> list[str]:
+        return [refusal for topic in self._topics.values() if (refusal := topic.refusal)]
+
+    @property
+    def refused_count(self) -> int:
+        return sum(queue.refused_count for queue in self._owed.values())
 
     def refresh(self) -> None:
         """Take note of new messages. All topics read up to the same position, which keeps them in order."""
         self._end = max(self._end, self._reader.last_position())
 
-    def due(self, *, settled: bool) -> Iterator[Outgoing]:
+    def next(self, *, settled: bool) -> Outgoing | None:
         """`settled`: all that was accepted has left the journal's backlog, so the rest was refused."""
-        # After a hang-up, one at a time, to learn which message the broker hangs up on.
-        while not (self._disconnects and self._others_in_flight()):
-            idle = settled and not self._others_in_flight()
-            heads = [(queue.refusing, queue.waiting(self._end, idle=idle)) for queue in self.queues.values()]
-            if ranked := [(refusing, waiting[0].position, waiting) for refusing, waiting in heads if waiting]:
-                yield min(ranked)[2].popleft()
-                continue
-            if (
-                self._sends_curves
-                and not self.in_flight
-                and (curve := self.curves.next(self._end, settled=settled))
-            ):
-                yield curve
-            return
+        flying = {message.topic for message in self.in_flight.values()}
+        if "status" not in flying and (status := self._status.due()):
+            return status
+        busy = not flying.isdisjoint(self._owed)
+        if busy and self._disconnects:
+            return None  # After a hang-up, one at a time, to learn which message the broker hangs up on.
+        heads = [
+            (queue.refusing, queue.waiting(self._end, idle=settled and not busy))
+            for queue in self._owed.values()
+        ]
+        if ranked := [(refusing, waiting[0].position, waiting) for refusing, waiting in heads if waiting]:
+            return min(ranked)[2].popleft()
+        return self._curves.next(self._end, settled=settled) if self._sends_curves and not flying else None
 
     def accepted(self, message: Outgoing) -> None:
         self._disconnects.pop(message.position, None)
-        if message.topic == "curve":
-            self.curves.accepted()
-        else:
-            self.queues[message.topic].accepted(message)
+        self._topics[message.topic].accepted(message)
 
     def refused(self, message: Outgoing, why: str) -> None:
         self._disconnects.pop(message.position, None)
-        if message.topic == "curve":
-            self.curves.failed(why)
-        else:
-            self.queues[message.topic].refused(message, why)
+        topic = self._topics[message.topic]
+        is_news = topic.refusal is None
+        topic.refused(message, why)
+        if is_news:
+            log.warning("%s. It will be tried again.", topic.refusal)
 
     def connection_lost(self, why: str, *, unexplained: bool) -> None:
         messages, self.in_flight = list(self.in_flight.values()), {}
+        self._status.connection_lost(unanswered=any(message.topic == "status" for message in messages))
         for message in reversed(messages):
-            if unexplained:
-                self._disconnects[message.position] = self._disconnects.get(message.position, 0) + 1
-            if message.topic == "curve" or self._disconnects.get(message.position, 0) >= MAX_DISCONNECTS:
+            if message.topic == "curve":
                 self.refused(message, why)
-            else:
-                self.queues[message.topic].put_back(message)
-
-    def _others_in_flight(self) -> bool:
-        return any(message.topic != "curve" for message in self.in_flight.values())
+            elif queue := self._owed.get(message.topic):
+                if unexplained:
+                    self._disconnects[message.position] += 1
+                if self._disconnects[message.position] >= MAX_DISCONNECTS:
+                    self.refused(message, why)
+                else:
+                    queue.put_back(message)

@@ -10,8 +10,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from crimpwatch_edge.journal import Journal
-from crimpwatch_edge.journal.backlog import BacklogReader
+from paho.mqtt.reasoncodes import ReasonCode
+
+from crimpwatch_edge.journal import Journal, JournalReader
+from crimpwatch_edge.journal.outbox import Outgoing
 from crimpwatch_edge.mqtt.delivery import Delivery
 from crimpwatch_edge.mqtt.remote import RemoteCommands, Submit
 from crimpwatch_edge.mqtt.status import INTERVAL_S, StatusSchedule
@@ -22,14 +24,16 @@ from crimpwatch_shared.mqtt.settings import BrokerSettings, check_station, topic
 FIRST_BACKOFF_S, LAST_BACKOFF_S = 0.5, 14.0
 """The random pause after a failed connect doubles between these. It comes on top of CONNECT_INTERVAL_S."""
 SILENT_S = 3.0
-"""A broker that answers no message for so long shows as disconnected, though the connection is kept."""
+"""A broker that leaves a message unanswered for so long shows as disconnected."""
 UNANSWERED_S = 30.0
-"""A broker that leaves a message unanswered for so long is dropped, and called again."""
+"""After so long it is dropped, and called again."""
 SILENT = "the broker has gone silent: messages wait for its answer"
 CLOSING_S = 1.0
 """On closing, the wait for the answers to the last messages, and again for that to the last status."""
 _CHECK_S = 0.05
 """How often a wait that nothing wakes looks at its condition."""
+_WAKE_UPS = 4096
+"""So many are taken from their socket at once."""
 
 log = logging.getLogger(__name__)
 
@@ -60,16 +64,16 @@ class Publisher:
             settings.tls_context()
         # With the journal's id, so that two stations of one name do not throw each other off.
         self._client_id = f"crimpwatch-{journal.id[:12]}"
+        self._status = StatusSchedule(self._station, journal.id, status)
         self._open_backlog()
         self._accepted = 0
-        self._status = StatusSchedule(self._station, journal.id, status)
         self._remote = RemoteCommands(journal, submit, status) if settings.commands else None
         self._link: Link | None = None
         self._retain_will = True
-        self._served = self._just_refused = False
-        self._next_connect_at = self._oldest_answered_at = 0.0
+        self._last_answer: ReasonCode | None = None
+        """Of this connection."""
         self._waiting_since: float | None = None
-        """Since when messages have been in flight without any answer."""
+        """Since when the oldest message in flight has been the oldest."""
         self._problems: dict[str, str] = {}
         self._stop, self._hurry = threading.Event(), threading.Event()
         self._wake_reader, self._wake_writer = socket.socketpair()
@@ -81,20 +85,16 @@ class Publisher:
 
     @property
     def state(self) -> BrokerState:
-        problems, queues = self._problems.copy(), self._delivery.queues.values()
-        waiting_since = self._waiting_since
-        silent = waiting_since is not None and time.monotonic() - waiting_since > SILENT_S
+        problems, silent = self._problems.copy(), self._waited_s() > SILENT_S
         causes = [
             problems.pop("connection", SILENT if silent else None),
-            *(queue.refusal for queue in queues),
-            self._delivery.curves.refusal,
-            self._status.refusal,
+            *self._delivery.refusals,
             *problems.values(),
         ]
         return BrokerState(
             connected=self._link is not None and not silent,
             problem="; ".join(filter(None, causes)) or None,
-            refused=sum(queue.refused_count for queue in queues),
+            refused=self._delivery.refused_count,
         )
 
     def drain(self, patience_s: float = 5.0) -> bool:
@@ -123,8 +123,9 @@ class Publisher:
 
     def _open_backlog(self) -> None:
         salvages = self._journal.salvages
-        self._reader = BacklogReader(self._journal.directory)
-        self._delivery, self._salvages = Delivery(self._reader, curves=self._settings.curves), salvages
+        self._reader = JournalReader(self._journal.directory)
+        self._delivery = Delivery(self._reader, self._status, curves=self._settings.curves)
+        self._salvages = salvages
 
     def _follow_salvage(self) -> None:
         """After one the backlog is in a new file. What was in flight is sent again from there."""
@@ -141,16 +142,18 @@ class Publisher:
         backoff_s = FIRST_BACKOFF_S
         try:
             while not self._stop.is_set():
-                self._served = self._just_refused = False
                 try:
                     self._serve(self._connect())
                 except (BrokerError, InputError) as error:
                     self._report("connection", str(error))
                     # Mosquitto with an unlimited queue hangs up after each refusal.
-                    self._delivery.connection_lost(str(error), unexplained=not self._just_refused)
-                    self._status.connection_lost()
-                backoff_s = FIRST_BACKOFF_S if self._served else min(2 * backoff_s, LAST_BACKOFF_S)
-                self._stop.wait(self._next_connect_at - time.monotonic())
+                    after_refusal = self._last_answer is not None and self._last_answer.is_failure
+                    self._delivery.connection_lost(str(error), unexplained=not after_refusal)
+                backoff_s = (
+                    min(2 * backoff_s, LAST_BACKOFF_S) if self._last_answer is None else FIRST_BACKOFF_S
+                )
+                self._last_answer = None
+                self._stop.wait(CONNECT_INTERVAL_S)
                 # At random, so that a plant's stations do not all call at once.
                 self._hurry.wait(backoff_s * random.random())
         finally:
@@ -168,8 +171,6 @@ class Publisher:
         except NoRetainError:
             self._retain_will = False
             raise
-        finally:
-            self._next_connect_at = time.monotonic() + CONNECT_INTERVAL_S
         self._problems.clear()
         log.info("connected to %s by MQTT %s", settings.url, settings.protocol)
         if not link.retains:
@@ -181,48 +182,41 @@ class Publisher:
         return link
 
     def _serve(self, link: Link) -> None:
-        self._link, self._oldest_answered_at = link, time.monotonic()
+        self._link = link
         self._wake()  # A look at the backlog may have failed with the last connection.
         try:
             while not self._stop.is_set():
-                if self._unanswered() < link.window and (status := self._status.due()):
-                    self._send_status(link, status)
-                self._send_backlog(link)
+                self._follow_salvage()
+                while len(self._delivery.in_flight) < link.window and (
+                    message := self._delivery.next(settled=self._journal.settled)
+                ):
+                    self._send(link, message)
                 self._exchange(link, INTERVAL_S)
             self._await_answers(link)
-            self._send_status(link, self._status.last())
+            self._send(link, self._status.last())
             self._await_answers(link)
             link.close()
         finally:
             self._link = self._waiting_since = None
             link.drop()
 
-    def _send_backlog(self, link: Link) -> None:
-        self._follow_salvage()
-        messages = self._delivery.due(settled=self._journal.settled)
-        while self._unanswered() < link.window and (message := next(messages, None)):
-            name = topic(self._station, message.topic)
-            if refusal := link.too_large(name, message.payload):
-                self._delivery.refused(message, refusal)
-            else:
-                self._delivery.in_flight[link.publish(name, message.payload)] = message
-
-    def _send_status(self, link: Link, payload: str) -> None:
-        name = topic(self._station, "status")
-        if refusal := link.too_large(name, payload):
-            self._status.answered(refusal)
+    def _send(self, link: Link, message: Outgoing) -> None:
+        name = topic(self._station, message.topic)
+        if refusal := link.too_large(name, message.payload):
+            self._delivery.refused(message, refusal)
         else:
-            self._status.mid = link.publish(name, payload, retain=True)
+            packet_id = link.publish(name, message.payload, retain=message.topic == "status")
+            self._delivery.in_flight[packet_id] = message
 
     def _exchange(self, link: Link, timeout_s: float) -> None:
-        if self._unanswered() and self._waiting_since is None:
-            self._waiting_since = time.monotonic()
+        self._waiting_since = (self._waiting_since or time.monotonic()) if self._delivery.in_flight else None
         try:
             link.poll(timeout_s, self._wake_reader)
         finally:
-            self._take_answers(link)
+            while link.answers:
+                self._take_answer(*link.answers.pop(0))
         with suppress(BlockingIOError):
-            self._wake_reader.recv(4096)
+            self._wake_reader.recv(_WAKE_UPS)
             self._follow_salvage()
             self._delivery.refresh()
         while link.granted:
@@ -231,42 +225,31 @@ class Publisher:
         while link.messages and self._remote:
             message = link.messages.pop(0)
             self._remote.receive(message.payload, retained=message.retain)
-        if time.monotonic() - self._oldest_answered_at > UNANSWERED_S:
+        if self._waited_s() > UNANSWERED_S:
             raise BrokerError("the broker does not acknowledge messages")
 
-    def _take_answers(self, link: Link) -> None:
-        oldest = next(iter(self._delivery.in_flight), self._status.mid)
-        if oldest is None or any(mid == oldest for mid, _ in link.answers):
-            self._oldest_answered_at = time.monotonic()
-        if link.answers:
+    def _take_answer(self, packet_id: int, reason: ReasonCode) -> None:
+        self._last_answer, in_flight = reason, self._delivery.in_flight
+        if packet_id == next(iter(in_flight), None):
             self._waiting_since = None
-        accepted = []
-        for mid, reason in link.answers:
-            # "No matching subscribers" is an acceptance too.
-            self._served, self._just_refused = True, reason.is_failure
-            if mid == self._status.mid:
-                self._status.answered(str(reason) if reason.is_failure else None)
-            elif message := self._delivery.in_flight.pop(mid, None):
-                if reason.is_failure:
-                    self._delivery.refused(message, str(reason))
-                else:
-                    self._delivery.accepted(message)
-                    self._accepted += 1
-                    if message.topic == "curve":
-                        self._journal.delivered_curve(message.position)
-                    else:
-                        accepted.append(message.position)
-        link.answers.clear()
-        if accepted:
-            self._journal.delivered(accepted)
+        if (message := in_flight.pop(packet_id, None)) is None:
+            return  # It was sent before a salvage.
+        if reason.is_failure:
+            self._delivery.refused(message, str(reason))
+            return
+        self._delivery.accepted(message)  # "No matching subscribers" is an acceptance too.
+        if message.topic != "status":
+            self._accepted += 1
+            self._journal.delivered(message)
 
     def _await_answers(self, link: Link) -> None:
         deadline = time.monotonic() + CLOSING_S
-        while self._unanswered() and time.monotonic() < deadline:
+        while self._delivery.in_flight and time.monotonic() < deadline:
             self._exchange(link, _CHECK_S)
 
-    def _unanswered(self) -> int:
-        return len(self._delivery.in_flight) + (self._status.mid is not None)
+    def _waited_s(self) -> float:
+        since = self._waiting_since
+        return 0.0 if since is None else time.monotonic() - since
 
     def _report(self, about: str, problem: str) -> None:
         if self._problems.get(about) != problem:

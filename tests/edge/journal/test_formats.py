@@ -19,7 +19,7 @@ SENT_BY_0_1_0 = (
 
 
 def assert_format_1_is_whole(reader):
-    teach, passed, reject = reader.records(Query(job="A", context={"order": "7"}))
+    teach, passed, reject = reader.records(Query(job="A", order="7"))
     assert [r.message["verdict"] for r in (teach, passed, reject)] == ["teach", "ok", "nok"]
     assert (reject.label, reject.message) == ("bent", json.loads(SENT_BY_0_1_0))
     np.testing.assert_allclose(reader.curves(3).samples, [0, 1, 4, 1], atol=1e-3)

@@ -145,9 +145,7 @@ def test_every_filter_finds_what_a_plain_scan_finds_though_the_clock_jumps(journ
         st.integers(99, 2**70),
     )
     def check(job, order, lot, verdict, since, until, first, last):
-        query = Query(
-            job, verdict, since, until, {"order": order} if order else {}, lot, first_seq=first, last_seq=last
-        )
+        query = Query(job, verdict, since, until, order, lot, first_seq=first, last_seq=last)
         expected = [
             seq
             for seq, *found, time in made

@@ -11,7 +11,7 @@ from crimpwatch_edge.journal import Journal, JournalReader, Query
 from crimpwatch_edge.journal import reader as reading
 from crimpwatch_edge.journal.labels import Labelling
 from crimpwatch_edge.journal.outbox import Resent
-from tests.support.journals import STROKE, backlog, fill
+from tests.support.journals import STROKE, backlog, deliver, fill
 
 
 def labels(reader):
@@ -138,7 +138,7 @@ def test_a_resend_brings_the_verdicts_events_and_labels_of_its_range(journal):
 
     def deliver_all():
         for topic in ("verdict", "event"):
-            journal.delivered([message.position for message in backlog(journal.directory, topic)])
+            deliver(journal, backlog(journal.directory, topic))
         journal.flush()
 
     for seq in range(1, 7):

@@ -8,7 +8,7 @@ from crimpwatch_edge.journal import Journal, JournalReader, JournalSettings, Que
 from crimpwatch_edge.journal.retention import CRIMP_BYTES
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.verdict import Measures
-from tests.support.journals import backlog, crimp, fill
+from tests.support.journals import backlog, crimp, deliver, fill
 from tests.support.mosquitto import wait_until
 
 SMALL = JournalSettings(max_mb=1)
@@ -27,7 +27,7 @@ def kept(reader):
 
 
 def waiting(journal, topic):
-    return [message.position for message in backlog(journal.directory, topic)]
+    return backlog(journal.directory, topic)
 
 
 def fill_until_fault(journal):
@@ -109,7 +109,7 @@ def test_delivered_rejects_go_with_their_words_but_challenges_stay_and_unsent_cu
         journal.event("acknowledge", {"ok": True, "seqs": [2], "word": "scrap"})
         for _ in range(15):
             fill(journal, 100, "nok")
-            journal.delivered(waiting(journal, "verdict") + waiting(journal, "event"))
+            deliver(journal, waiting(journal, "verdict") + waiting(journal, "event"))
             wait_until(lambda: journal.flush() or journal.settled)
         verdicts, _ = kept(reader)
         assert journal.fault is None
@@ -127,12 +127,12 @@ def test_when_nothing_can_go_the_press_is_held_until_the_backlog_is_delivered(tm
         verdicts, _ = kept(reader)
         assert verdicts == list(range(1, len(verdicts) + 1))
 
-        journal.delivered(waiting(journal, "verdict")[1:51])
+        deliver(journal, waiting(journal, "verdict")[1:51])
         wait_until(lambda: 2 not in kept(reader)[0])
         journal.flush()
         assert journal.fault  # a little room is not enough
 
-        journal.delivered([position for position in waiting(journal, "verdict") if position > 1])
+        deliver(journal, waiting(journal, "verdict")[1:])
         wait_until(lambda: journal.fault is None)
         fill(journal, 100, "nok")
         verdicts, _ = kept(reader)

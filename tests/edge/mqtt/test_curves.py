@@ -3,13 +3,13 @@
 import json
 import signal
 from contextlib import closing
+from types import SimpleNamespace
 
 import msgspec
 import numpy as np
 import pytest
 
-from crimpwatch_edge.journal import Journal
-from crimpwatch_edge.journal.backlog import BacklogReader
+from crimpwatch_edge.journal import Journal, JournalReader
 from crimpwatch_edge.mqtt import delivery, publisher
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.messages import CurveMessage
@@ -79,13 +79,13 @@ def test_no_curve_is_sent_unless_the_setting_asks(tmp_path):
 
 
 def test_a_verdict_never_waits_for_a_curve(tmp_path):
-    with opened(tmp_path) as journal, BacklogReader(tmp_path) as reader:
-        queue = delivery.Delivery(reader, curves=True)
+    with opened(tmp_path) as journal, JournalReader(tmp_path) as reader:
+        queue = delivery.Delivery(reader, SimpleNamespace(due=lambda: None), curves=True)
 
         def send():
             queue.refresh()
             before = len(queue.in_flight)
-            for message in queue.due(settled=True):
+            while message := queue.next(settled=True):
                 queue.in_flight[message.position] = message
             return [message.topic for message in queue.in_flight.values()][before:]
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from crimpwatch_edge.journal import database
 from crimpwatch_edge.journal.database import OWNER_ONLY, Counters, value
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.files import replacing
@@ -26,9 +27,9 @@ class Bookmark(msgspec.Struct, frozen=True):
     """The rows of sqlite_master. With them the tables can be found when the journal's first page is lost."""
 
     @classmethod
-    def of(cls, db: sqlite3.Connection, journal_id: str, counters: Counters) -> "Bookmark":
+    def of(cls, db: sqlite3.Connection, journal_id: str) -> "Bookmark":
         schema = db.execute("SELECT * FROM sqlite_master").fetchall()
-        return cls(journal_id, counters, True, value(db, "PRAGMA user_version"), schema)
+        return cls(journal_id, database.counters(db), True, value(db, "PRAGMA user_version"), schema)
 
     @property
     def ceiling(self) -> Counters:

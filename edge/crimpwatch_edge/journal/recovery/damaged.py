@@ -17,9 +17,10 @@ from crimpwatch_edge.system import service
 from crimpwatch_shared.messages import Origin, plain
 
 ROWS_AT_ONCE = 1024
+"""A read that fails is tried again with half as many, down to the one row that cannot be read."""
 PROBE_GROWTH = 1 / 8
 """Each probe past an unreadable row lies this much further out, so a few hundred reach the largest key."""
-_ANY_ROW = rows.Row(1, 0, False, "ok", None, 0.0, None)
+_ANY_ROW = rows.CrimpRow(1, 0, False, "ok", None, 0.0, None)
 _ANY_ORIGIN = rows.to_json(plain(Origin("", "")))
 _ORIGIN_COLUMN = 4
 _PAGE_COUNT = slice(28, 32)
@@ -142,7 +143,7 @@ def _is_whole(table: str, row: list[Any]) -> bool:
         if table == "spans":
             rows.to_message(_ANY_ROW, row[_ORIGIN_COLUMN])
         elif table == "crimps":
-            rows.to_message(rows.Row(*row), _ANY_ORIGIN)
+            rows.to_message(rows.CrimpRow(*row), _ANY_ORIGIN)
     except database.GarbledError:
         return False
     return table != "events" or _is_json(row[-1])

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterable
 
 from crimpwatch_edge.journal import changes, database
-from crimpwatch_edge.journal.database import Counters, value
+from crimpwatch_edge.journal.database import Counters, span_of_crimp, value
 from crimpwatch_edge.journal.outbox import Outbox
 from crimpwatch_edge.journal.recovery.bookmark import Bookmark
 from crimpwatch_edge.journal.recovery.damaged import DamagedJournal
@@ -38,8 +38,7 @@ def mend(
 
     lost = [*damaged.lost["crimps"], (readable_to + 1, last.seq)]
     # Without its span, a crimp would be taken for one of the job and order before it.
-    span_end = "(SELECT last_seq FROM spans WHERE first_seq <= seq ORDER BY first_seq DESC LIMIT 1)"
-    without_span = f"FROM crimps WHERE seq > coalesce({span_end}, 0)"
+    without_span = f"FROM crimps WHERE seq > coalesce({span_of_crimp('last_seq')}, 0)"
     lost += _joined(db.execute(f"SELECT seq, seq {without_span} ORDER BY seq"))
     db.execute(f"DELETE {without_span}")
     for table in ("curves", "labels", "acknowledgements"):
@@ -62,9 +61,7 @@ def _replay_lookups(db: sqlite3.Connection, *, only_voided: bool) -> None:
     events = "SELECT kind, message FROM events WHERE kind IN (SELECT value FROM json_each(?)) ORDER BY number"
     for kind, message in db.execute(events, (json.dumps(kinds),)):
         detail = json.loads(message)["detail"]
-        if (
-            kind == "label" and detail.get("ok") and "code" not in detail
-        ):  # as release 0.1.0 recorded a labelling
+        if kind == "label" and detail.get("ok") and "code" not in detail:  # a labelling of release 0.1.0
             kind, detail = "labelled", {"labels": {detail["label"]: detail["seqs"]}}
         changes.update_lookups(db, kind, detail)
 
@@ -79,15 +76,9 @@ def _last_given(db: sqlite3.Connection, damaged: DamagedJournal, bookmark: Bookm
     )
     seq_is_sure = not (damaged.lost["spans"] and damaged.lost["crimps"])
     event_is_sure = not (damaged.lost["sqlite_sequence"] and damaged.lost["events"])
-    if bookmark is None:
-        return Counters(
-            found.seq + BLIND_SKIP * (not seq_is_sure),
-            found.event + BLIND_SKIP * (not event_is_sure),
-            found.position,
-        )
-    if bookmark.is_ahead_of(found):
+    if bookmark and bookmark.is_ahead_of(found):
         seq_is_sure = event_is_sure = False
-    ceiling = bookmark.ceiling
+    ceiling = bookmark.ceiling if bookmark else Counters(found.seq + BLIND_SKIP, found.event + BLIND_SKIP)
     return Counters(
         found.seq if seq_is_sure else max(found.seq, ceiling.seq),
         found.event if event_is_sure else max(found.event, ceiling.event),

@@ -8,8 +8,8 @@ import json
 import shutil
 import sqlite3
 import uuid
-from collections.abc import Iterable, Mapping
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,9 @@ PASSED_CURVES_SAVED = 100_000
 FREE_SHARE = 1 / 3
 """Of the disk's free space, the most that passed verdicts may take, and again their curves."""
 RANGES_IN_TEXT = 5
+"""The text is shown on the screen. The event's `lost_seqs` has them all."""
+TAG_DIGITS = 8
+"""Of the random part of a damaged file's name."""
 _UNFINISHED, _FINISHED = "journal.unfinished", "journal.next-"
 _LOG_SUFFIXES = ("-wal", "-shm")
 _CONTENTS = {
@@ -47,7 +50,6 @@ _STATE = "the station's jobs, recipes, users and holds"
 class Known:
     """What does not depend on the damaged file."""
 
-    station: str
     outbox: Outbox
     bookmark: Bookmark | None
     state: Mapping[str, str | bytes] | None = None
@@ -55,18 +57,18 @@ class Known:
 
 
 def begin(path: Path) -> None:
-    """Prepare an empty journal for `finish`."""
-    with closing(_create_unfinished(path, database.FORMAT)) as db:
+    """An empty journal."""
+    with _preparing(path, database.FORMAT, "new") as db:
         mending.begin_empty(db, None)
-    path.with_name(_UNFINISHED).rename(path.with_name(f"{_FINISHED}new"))
+    finish(path)
 
 
 def prepare(path: Path, source: sqlite3.Connection | None, cause: str, known: Known) -> None:
     """Prepare for `finish` a journal with all that `source` still yields."""
     if source:
         database.check_format(source, path)
-    damaged, tag = DamagedJournal(source) if source else None, uuid.uuid4().hex[:8]
-    with closing(_create_unfinished(path, value(source, "PRAGMA user_version") if source else 1)) as db:
+    damaged, tag = DamagedJournal(source) if source else None, uuid.uuid4().hex[:TAG_DIGITS]
+    with _preparing(path, value(source, "PRAGMA user_version") if source else 1, tag) as db:
         with transaction(db, sync=True):
             left_behind = _copy(damaged, db, shutil.disk_usage(path.parent).free) if damaged else 0
         database.migrate(db)
@@ -76,9 +78,7 @@ def prepare(path: Path, source: sqlite3.Connection | None, cause: str, known: Kn
             text = _describe(cause, lost_seqs, list(lost.values()), set_aside)
             if left_behind:
                 text += f" Passed crimps up to seq {left_behind} may be whole only in the damaged file."
-            detail = {"lost_seqs": lost_seqs, "lost": list(lost), "set_aside": set_aside, "text": text}
-            _note_loss(db, detail, known)
-    path.with_name(_UNFINISHED).rename(path.with_name(f"{_FINISHED}{tag}"))
+            _note_loss(db, known.outbox, lost_seqs=lost_seqs, lost=list(lost), set_aside=set_aside, text=text)
 
 
 def finish(path: Path) -> None:
@@ -94,24 +94,29 @@ def finish(path: Path) -> None:
         prepared.rename(path)
 
 
-def note_swap(db: sqlite3.Connection, bookmark: Bookmark, known: Known) -> None:
+def note_swap(db: sqlite3.Connection, outbox: Outbox, bookmark: Bookmark) -> None:
     """A sound journal lies where another was. It may have been moved there on purpose, so it is used."""
     text = (
         f"Another journal has taken the place of {bookmark.id}, which ended at seq {bookmark.counters.seq}. "
         "If it is a copy of one that is still in use, stop the agent and empty the state directory."
     )
-    _note_loss(db, {"lost_seqs": [], "lost": [], "set_aside": None, "text": text}, known)
+    with transaction(db, sync=True):
+        _note_loss(db, outbox, lost_seqs=[], lost=[], set_aside=None, text=text)
 
 
-def _note_loss(db: sqlite3.Connection, detail: Mapping[str, Any], known: Known) -> None:
-    changes.add_event(db, changes.Event.now(known.station, "salvaged", detail), known.outbox)
+def _note_loss(db: sqlite3.Connection, outbox: Outbox, **detail: Any) -> None:
+    changes.add_event(db, outbox, "salvaged", detail)
     changes.set_state(db, {LOSS_KEY: json.dumps(detail["text"])})
 
 
-def _create_unfinished(path: Path, version: int) -> sqlite3.Connection:
+@contextmanager
+def _preparing(path: Path, version: int, tag: str) -> Iterator[sqlite3.Connection]:
+    """A new file, which `finish` finds only if the block ends well."""
     for left_over in path.parent.glob(f"{_UNFINISHED}*"):
         left_over.unlink()
-    return database.create(path.with_name(_UNFINISHED), version)
+    with closing(database.create(path.with_name(_UNFINISHED), version)) as db:
+        yield db
+    path.with_name(_UNFINISHED).rename(path.with_name(f"{_FINISHED}{tag}"))
 
 
 def _set_aside(path: Path, tag: str) -> Path:
