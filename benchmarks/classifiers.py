@@ -14,9 +14,10 @@ from sklearn.svm import SVC
 
 from benchmarks import figures
 from crimpwatch_trainer.evaluation.folds import deal
+from crimpwatch_trainer.evaluation.scoring import find_teach_ins
 from crimpwatch_trainer.forest import WeightedForest
 from crimpwatch_trainer.reading import DataOptions, read_crimps
-from crimpwatch_trainer.training.setups import is_good, teach_in
+from crimpwatch_trainer.training.setups import is_good
 
 FOLDS = 5
 OPTIONS = DataOptions(label="label", table=True, setup="setup", group="run", ignore=("crimp_id", "monitor"))
@@ -38,7 +39,7 @@ def classifiers(trees, seed):
 def held_out_counts(crimps, seed, trees):
     """For each kind of feature and each classifier: passed good, false rejects, escapes, caught."""
     warnings.simplefilter("ignore", ConvergenceWarning)
-    teach, bad = teach_in(crimps), ~is_good(crimps)
+    teach, bad = find_teach_ins(crimps)[0], ~is_good(crimps)
     relative = crimps.rows.copy()
     for setup in np.unique(crimps.setups):
         relative[crimps.setups == setup] -= crimps.rows[teach & (crimps.setups == setup)].mean(axis=0)

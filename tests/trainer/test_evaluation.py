@@ -10,7 +10,7 @@ from sklearn import metrics
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.model import Model, built_in_model
 from crimpwatch_shared.verdict import Reason
-from crimpwatch_trainer.evaluation import cluster, compare, cross_validation, evaluate, folds, summarise
+from crimpwatch_trainer.evaluation import cluster, compare, cross_validation, evaluate, scoring, summarise
 from crimpwatch_trainer.prediction import predict
 from crimpwatch_trainer.training import TrainSettings, train
 from tests.support.made_crimps import curves, table
@@ -51,7 +51,7 @@ def test_the_figures_are_scikit_learns(scorecard):
         "f1": metrics.f1_score(bad, rejected),
     }
     assert {name: found[name]["rate"] for name in expected} == pytest.approx(expected)
-    assert found["auc"] == pytest.approx(metrics.roc_auc_score(bad, scorecard.finite_scores))
+    assert found["auc"] == pytest.approx(metrics.roc_auc_score(bad, np.nan_to_num(scorecard.scores)))
     passed, false_rejects, escapes, _ = metrics.confusion_matrix(bad, rejected).ravel()
     assert (found["escapes"]["count"], found["false_rejects"]["count"]) == (escapes, false_rejects)
     assert found["confusion"]["ok"]["ok"] == passed
@@ -80,7 +80,7 @@ def test_a_crimp_is_scored_by_a_model_that_saw_nothing_of_its_run(monkeypatch, g
             yield msgspec.structs.replace(verdict, reasons=(Reason("mark", mark),))
 
     monkeypatch.setattr(cross_validation, "train", watched_train)
-    monkeypatch.setattr(folds, "predict", marked_predict)
+    monkeypatch.setattr(scoring, "predict", marked_predict)
     found = evaluate(crimps, QUICK, folds=2)
     assert found.reasons.tolist() == [f"new {index}" for index in range(600) if index not in teach]
 
@@ -199,10 +199,17 @@ def test_with_several_jobs_no_crimp_of_the_scored_job_trains_not_even_its_teach_
 
     monkeypatch.setattr(cross_validation, "train", watched_train)
     found = evaluate(crimps, QUICK)
-    held_out = [set(crimps.jobs[fold.held_out]) for fold in found.models]
+    held_out = [set(crimps.jobs[fold]) for fold in found.folds]
     assert [set("ABC") - jobs for jobs in held_out] == trained_on
     assert "held out in 3 jobs over 3 folds" in found.method
     assert found.rates["sensitivity"].rate > 0.9
+
+
+def test_a_job_without_a_teach_in_is_not_counted_among_those_held_out():
+    crimps = table()
+    crimps.setups[-3:] = 2
+    found = evaluate(replace(crimps, jobs=np.array(["A", "B", "C"], object)[crimps.setups]), QUICK)
+    assert "held out in 2 jobs over 2 folds" in found.method
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from crimpwatch_trainer.crimps import Crimps
 from crimpwatch_trainer.evaluation.folds import deal
-from crimpwatch_trainer.training.setups import runs_of, teach_in
+from crimpwatch_trainer.evaluation.scoring import find_teach_ins
+from crimpwatch_trainer.training.setups import runs_of
 
 
 def crimps_of(labels, setups):
@@ -15,20 +16,20 @@ def crimps_of(labels, setups):
 
 def test_a_teach_in_is_the_first_five_good_crimps_of_a_set_up_that_has_them():
     crimps = crimps_of("gbggggg" + "gggg" + "bggggg", [0] * 7 + [1] * 4 + [2] * 6)
-    assert np.flatnonzero(teach_in(crimps)).tolist() == [0, 2, 3, 4, 5, 12, 13, 14, 15, 16]
+    assert np.flatnonzero(find_teach_ins(crimps)[0]).tolist() == [0, 2, 3, 4, 5, 12, 13, 14, 15, 16]
 
 
 def test_a_teach_in_that_a_press_would_refuse_gives_way_to_the_next_good_crimps():
     crimps = crimps_of("g" * 12, [0] * 12)
     crimps.rows[:] = 100
     crimps.rows[2] = 60
-    assert np.flatnonzero(teach_in(crimps)).tolist() == [5, 6, 7, 8, 9]
+    assert np.flatnonzero(find_teach_ins(crimps)[0]).tolist() == [5, 6, 7, 8, 9]
 
 
 def test_a_crimp_that_cannot_be_judged_does_not_teach():
     crimps = crimps_of("g" * 8, [0] * 8)
     crimps.rows[1] = np.nan
-    assert np.flatnonzero(teach_in(crimps)).tolist() == [0, 2, 3, 4, 5]
+    assert np.flatnonzero(find_teach_ins(crimps)[0]).tolist() == [0, 2, 3, 4, 5]
 
 
 def test_runs_are_consecutive_crimps_of_a_set_up_even_where_set_ups_alternate():

@@ -8,8 +8,11 @@ import pytest
 from crimpwatch_shared import simulator
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.evaluation import evaluate
-from crimpwatch_trainer.report import evidence, write_report
-from crimpwatch_trainer.report.budgets import at_budgets
+from crimpwatch_trainer.evaluation.cross_validation import at_budget
+from crimpwatch_trainer.report import write_report
+from crimpwatch_trainer.report.curves import CurveEvidence
+from crimpwatch_trainer.report.page import worst_mistakes
+from crimpwatch_trainer.report.table import z_scores
 from crimpwatch_trainer.training import TrainSettings
 from tests.support.made_crimps import curves, table
 
@@ -65,18 +68,18 @@ def test_in_a_browser_it_shows_every_part_keeps_text_as_text_and_loads_nothing(k
 
 def test_the_crimp_with_the_wrong_label_is_the_worst_escape(of_curves):
     planted = np.flatnonzero(curves(300, defects=("no_wire", "too_deep")).labels == "ok")[50]
-    assert of_curves.indices[evidence.worst_mistakes(of_curves)[0]] == planted
+    assert of_curves.indices[worst_mistakes(of_curves)[0]] == planted
 
 
 def test_headroom_is_the_peak_force_that_an_empty_crimp_loses(of_curves):
     press = simulator.Press()
-    found = evidence.headroom(of_curves)
+    found = CurveEvidence(of_curves).headroom()
     assert found.labelled
     assert found.share == pytest.approx(1 - press.crimp("no_wire").max() / press.crimp().max(), abs=0.04)
 
 
 def test_a_table_class_strays_by_as_many_spreads_as_it_was_made_to(of_table):
-    medians = np.median(evidence.deviations(of_table)[of_table.labels == "early"], axis=0)
+    medians = np.median(z_scores(of_table)[of_table.labels == "early"], axis=0)
     np.testing.assert_allclose(medians, [0, 0, 0, 3, 3, 0, 0, 0], atol=0.9)
 
 
@@ -86,6 +89,7 @@ def test_good_crimps_alone_get_a_report_that_claims_nothing_about_escapes(tmp_pa
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "escapes are not known" in page
     assert "There are no empty crimps" in page
+    assert re.findall(r"<th>([\d.]+%)", page) == ["0.050%", "0.2%", "1.0%", "2.0%"]
     with pytest.raises(InputError, match="cannot be written"):
         write_report(found, tmp_path / "missing" / "report.html")
 
@@ -111,8 +115,6 @@ def test_with_many_long_names_nothing_is_wider_than_a4(kind, request, tmp_path, 
 
 
 def test_the_budgets_are_judged_and_not_read_off_the_scores(of_table):
-    cards = at_budgets(of_table)
-    assert [card.false_reject_rate for card in cards] == [0.0005, 0.002, 0.01, 0.02]
-    assert cards[0].rejected.sum() < cards[-1].rejected.sum()
-    again = at_budgets(replace(of_table, false_reject_rate=0.002))[-1]
+    assert at_budget(of_table, 0.0005).rejected.sum() < of_table.rejected.sum()
+    again = at_budget(replace(of_table, false_reject_rate=0.002), 0.02)
     np.testing.assert_array_equal(again.outcomes, of_table.outcomes)

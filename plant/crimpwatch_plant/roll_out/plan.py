@@ -71,8 +71,7 @@ def roll_out_model(
     from crimpwatch_shared.model import Model  # ONNX Runtime, which `serve` has no need of
 
     model = Model.load(path)
-    if model.columns is not None:
-        raise InputError(f"{path}: trained on a table, so it cannot judge strokes. Train one on curves.")
+    model.form.require_strokes(str(path))
     change = Change(
         "shadow" if shadow else "model", path.name, getpass.getuser(), model.hash, job, to_all=not to
     )

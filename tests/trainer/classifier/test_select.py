@@ -4,6 +4,7 @@ import csv
 import json
 import subprocess
 import sys
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from crimpwatch_shared.model.file import with_checksum
 from crimpwatch_trainer.classifier.file import Classifier
 from crimpwatch_trainer.classifier.fitting import measure_held_out
 from crimpwatch_trainer.classifier.measures import measure, positive_classes
+from crimpwatch_trainer.crimps import Crimps
 from crimpwatch_trainer.selection import SearchSettings
 from tests.trainer.crimp_files import save
 
@@ -94,8 +96,11 @@ def test_twins_in_one_group_are_held_out_together():
     groups = np.arange(300) // 5
     values, labels = random.normal(size=(60, 4))[groups], random.permutation(["x", "y"] * 30)[groups]
     values += random.normal(0, 0.01, values.shape)
+    crimps = Crimps("twins", values, np.zeros(300, int), tuple("abcd"), labels)
     apart, together = (
-        measure_held_out(values, labels, SearchSettings(iterations=5), groups=given).chosen.accuracy
+        measure_held_out(
+            replace(crimps, groups=given), SearchSettings(iterations=5), 0, 1, print
+        ).chosen.accuracy
         for given in (None, groups)
     )
     assert apart > 0.9 > 0.7 > together
@@ -125,7 +130,7 @@ def test_the_measures_are_scikit_learns(classes, good):
         labels, answers = (side != (good or "a") for side in (labels, answers))
         specificity, average = metrics.recall_score(~labels, ~answers), "binary"
     precision, recall, f1, _ = metrics.precision_recall_fscore_support(labels, answers, average=average)
-    assert found[1:] == pytest.approx((precision, recall, specificity, f1))
+    assert astuple(found)[1:] == pytest.approx((precision, recall, specificity, f1))
 
 
 def test_predict_finds_the_columns_by_name_and_gives_no_class_to_a_row_without_them(run, made):

@@ -1,14 +1,15 @@
 """Grows the forest on the chosen columns, and measures the whole pipeline on rows that it never saw."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from crimpwatch_trainer.classifier.measures import Measures, measure, positive_classes
+from crimpwatch_trainer.crimps import Crimps
 from crimpwatch_trainer.evaluation.folds import deal
 from crimpwatch_trainer.forest import Forest, ForestSettings, grow_forest
 from crimpwatch_trainer.selection import SearchSettings, select_features
+from crimpwatch_trainer.training import Progress
 
 FOLDS = 5
 # Folds are held out in turn until they come to this many rows, on which an accuracy is right to about 1%.
@@ -35,17 +36,11 @@ def fit_forest(table: np.ndarray, labels: np.ndarray, seed: int, cores: int) -> 
 
 
 def measure_held_out(
-    table: np.ndarray,
-    labels: np.ndarray,
-    settings: SearchSettings,
-    *,
-    good: str | None = None,
-    groups: np.ndarray | None = None,
-    seed: int = 0,
-    cores: int = -1,
-    progress: Callable[[str, int, int], None] = lambda *_: None,
+    crimps: Crimps, settings: SearchSettings, seed: int, cores: int, progress: Progress
 ) -> HeldOut:
     """Cross-validate: each fold gets a search and forests of its own, from the other folds' rows alone."""
+    assert crimps.labels is not None
+    table, labels, groups = crimps.rows, crimps.labels, crimps.groups
     folds = deal(labels, np.arange(len(labels)) % _BUNDLES if groups is None else groups, FOLDS, seed)
     folds = folds[: np.searchsorted(np.cumsum([len(fold) for fold in folds]), _ENOUGH_ROWS) + 1]
     chosen: list[np.ndarray] = []
@@ -61,6 +56,6 @@ def measure_held_out(
             forest = fit_forest(values[:, columns], labels[seen], seed, cores)
             answers.append(forest.classes[forest.shares(table[fold][:, columns]).argmax(axis=1)])
 
-    truth, positive = labels[np.concatenate(folds)], positive_classes(labels, good)
+    truth, positive = labels[np.concatenate(folds)], positive_classes(labels, crimps.good)
     ours, theirs = (measure(truth, np.concatenate(answers), positive) for answers in (chosen, everything))
     return HeldOut(ours, theirs, len(truth), len(folds), positive)

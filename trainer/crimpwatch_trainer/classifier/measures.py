@@ -1,11 +1,12 @@
 """The five measures by which the forest's paper compares classifiers."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 
-class Measures(NamedTuple):
+@dataclass(frozen=True)
+class Measures:
     accuracy: float
     """The share of rows that got their own class."""
     precision: float

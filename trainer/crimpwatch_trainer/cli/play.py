@@ -47,8 +47,7 @@ def play(
     from crimpwatch_trainer.reading import Purpose
 
     reading = console.read(data, options, Purpose.JUDGE)
-    if reading.crimps.columns is not None:
-        raise InputError(f"{reading.crimps.source}: a table of features cannot be played. Give curves.")
+    reading.crimps.form.require_strokes(reading.crimps.source)
     simulated |= reading.crimps.simulated
     chunks = playback.play(reading.crimps.rows, rate, stroke_ms, seed=seed, simulated=simulated)
     if sys.stdout.isatty():

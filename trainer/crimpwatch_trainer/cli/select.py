@@ -1,6 +1,7 @@
 """`select`."""
 
 import itertools
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +12,13 @@ from crimpwatch_shared.files import replacing
 from crimpwatch_trainer.cli import console, flags
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from crimpwatch_trainer.crimps import Crimps
     from crimpwatch_trainer.reading import DataOptions
-    from crimpwatch_trainer.selection import SearchSettings
+
+_FEW_CLASSES = 10
+"""So many are believed even of a table that has hardly more rows."""
 
 
 @click.command()
@@ -48,17 +53,21 @@ def select(
     Values may be missing. The class is the last column, unless one has an obvious name or --label
     gives it.
     """
+    from crimpwatch_trainer.reading import Purpose
     from crimpwatch_trainer.selection import SearchSettings, select_features
 
     flags.check_model_name(output)
     flags.check_output(output, *data)
-    crimps, label, notes = _read(data, options)
-    assert crimps.labels is not None and crimps.columns is not None
+    reading = console.read(data, options, Purpose.SELECT)
+    label, notes = next(iter(reading.parts[0].names("label")), None), reading.notes
+    crimps, labels = _labelled(reading.crimps, notes)
     settings, steps = SearchSettings(method, population, iterations, holdout), itertools.count(1)
     with console.progress_bar() as progress:
         try:
             found = select_features(
-                *(crimps.rows, crimps.labels, settings),
+                crimps.rows,
+                labels,
+                settings,
                 groups=crimps.groups,
                 seed=seed,
                 cores=cores,
@@ -68,19 +77,36 @@ def select(
             raise InputError(
                 f'{crimps.source}, with the class from "{label or "the folder"}": {error}'
             ) from error
-    features = list(itertools.compress(crimps.columns, found.support))
+    features = list(itertools.compress(crimps.form.checks, found.support))
     facts = {
         "features": features,
         "cost": found.cost,
         "error": found.error,
-        "candidates": len(crimps.columns),
+        "candidates": len(found.support),
         "evaluations": found.evaluations,
         "method": method,
         "scoring": found.scoring,
     }
     if output is not None:
-        facts |= _write_model(output, crimps, features, label, seed, cores)
-        facts["held_out"] = _held_out(crimps, settings, seed, cores, notes)
+        from crimpwatch_trainer.classifier.file import to_file
+        from crimpwatch_trainer.classifier.fitting import fit_forest, measure_held_out
+
+        forest = fit_forest(crimps.rows[:, found.support], labels, seed, cores)
+        with replacing(output) as scratch:
+            scratch.write_bytes(to_file(forest, features, label, crimps.simulated))
+        facts |= {
+            "model": str(output),
+            "classes": forest.classes.tolist(),
+            "trees": len(forest.trees),
+            "sweep": forest.sweep,
+            "importances": dict(zip(features, forest.importances.tolist(), strict=True)),
+            "held_out": None,
+        }
+        try:
+            with console.progress_bar() as progress:
+                facts["held_out"] = asdict(measure_held_out(crimps, settings, seed, cores, progress))
+        except InputError as error:
+            notes.append(f"The model is not measured, as too little is left once rows are held out: {error}")
 
     console.note(notes)
     if as_json:
@@ -89,19 +115,16 @@ def select(
         _say(facts, label)
 
 
-def _read(data: tuple[Path, ...], options: "DataOptions") -> tuple["Crimps", str | None, list[str]]:
-    """The labelled rows, the name of the labels' column if they have one, and notes."""
+def _labelled(crimps: "Crimps", notes: list[str]) -> tuple["Crimps", "np.ndarray"]:
+    """The rows that have a class, and their classes. Adds to `notes` what is doubtful about them."""
     from crimpwatch_trainer import leaks
-    from crimpwatch_trainer.reading import Purpose
 
-    reading = console.read(data, options, Purpose.SELECT)
-    crimps, notes = reading.crimps, reading.notes
-    if crimps.labels is not None and not all(crimps.labels):
-        notes.append(f"{crimps.source}: {sum(crimps.labels == ''):,} rows without a label are left out.")
-        crimps = crimps.take(crimps.labels != "")
-    if crimps.labels is None or crimps.columns is None:
+    if (labels := crimps.labels) is None:
         raise InputError(f"{crimps.source}: no row has a class. Name its column with --label.")
-    if 2 * len(set(crimps.labels)) > max(len(crimps), 20):
+    if not all(labelled := labels != ""):
+        notes.append(f"{crimps.source}: {sum(~labelled):,} rows without a label are left out.")
+        crimps, labels = crimps.take(labelled), labels[labelled]
+    if len(set(labels)) > max(len(labels) / 2, _FEW_CLASSES):
         raise InputError(
             f"{crimps.source}: most rows have a class of their own. Name another column with --label."
         )
@@ -109,48 +132,7 @@ def _read(data: tuple[Path, ...], options: "DataOptions") -> tuple["Crimps", str
         notes.append(leak)
     if crimps.simulated:
         notes.append(f"{crimps.source}: these crimps are simulated, and prove no accuracy.")
-    return crimps, next(iter(reading.parts[0].names("label")), None), notes
-
-
-def _write_model(
-    output: Path, crimps: "Crimps", features: list[str], label: str | None, seed: int, cores: int
-) -> dict[str, Any]:
-    from crimpwatch_trainer.classifier import file, fitting
-
-    assert crimps.labels is not None and crimps.columns is not None
-    table = crimps.rows[:, [crimps.columns.index(name) for name in features]]
-    forest = fitting.fit_forest(table, crimps.labels, seed, cores)
-    with replacing(output) as scratch:
-        scratch.write_bytes(file.to_file(forest, features, label, crimps.simulated))
-    return {
-        "model": str(output),
-        "classes": forest.classes.tolist(),
-        "trees": len(forest.trees),
-        "sweep": forest.sweep,
-        "importances": dict(zip(features, forest.importances.tolist(), strict=True)),
-    }
-
-
-def _held_out(
-    crimps: "Crimps", settings: "SearchSettings", seed: int, cores: int, notes: list[str]
-) -> dict[str, Any] | None:
-    from crimpwatch_trainer.classifier.fitting import measure_held_out
-
-    assert crimps.labels is not None
-    try:
-        with console.progress_bar() as progress:
-            result = measure_held_out(
-                *(crimps.rows, crimps.labels, settings),
-                good=crimps.good,
-                groups=crimps.groups,
-                seed=seed,
-                cores=cores,
-                progress=progress,
-            )
-    except InputError as error:
-        notes.append(f"The model is not measured, as too little is left once rows are held out: {error}")
-        return None
-    return vars(result) | {"chosen": result.chosen._asdict(), "all_features": result.all_features._asdict()}
+    return crimps, labels
 
 
 def _say(facts: dict[str, Any], label: str | None) -> None:

@@ -10,12 +10,12 @@ import numpy as np
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.model import Model, format1
 from crimpwatch_trainer.crimps import Crimps
-from crimpwatch_trainer.evaluation.folds import judge_held_out
-from crimpwatch_trainer.evaluation.scorecard import Scorecard, aligned, bulleted
-from crimpwatch_trainer.evaluation.scoring import judgeable, mark, scorecard
+from crimpwatch_trainer.evaluation.scorecard import Scorecard, aligned, bulleted, paragraphs
+from crimpwatch_trainer.evaluation.scoring import find_teach_ins, judge_held_out, mark, scorecard
 from crimpwatch_trainer.training import fingerprints
 
 _LISTED = 50
+"""Differences in the text form: about a screen of them."""
 # A stored example is a crimp's own curve if it is within this share of the largest value everywhere.
 _SAME_CURVE = 1e-4
 
@@ -51,29 +51,20 @@ class Comparison:
         parts += [
             [f"{name} ({self.models[name].hash})", *card.headline()] for name, card in self.scorecards.items()
         ]
-        rows = [
-            [
-                each["crimp"],
-                each["label"],
-                *(" ".join(filter(None, v.values())) for v in each["verdicts"].values()),
-            ]
-            for each in self.differences[:_LISTED]
-        ]
+        rows = [["crimp", "label", *self.models]]
+        for each in self.differences[:_LISTED]:
+            verdicts = (" ".join(filter(None, verdict.values())) for verdict in each["verdicts"].values())
+            rows.append([each["crimp"], each["label"], *verdicts])
         more = f"; the first {_LISTED}, and --json lists all" if len(self.differences) > _LISTED else ""
-        table = aligned([["crimp", "label", *self.models], *rows]) if rows else []
-        parts.append(
-            [
-                f"Crimps on which the models differ: {len(self.differences):,}{more}.",
-                *(f"  {line}" for line in table),
-            ]
-        )
+        table = [f"  {line}" for line in aligned(rows)] if self.differences else []
+        parts.append([f"Crimps on which the models differ: {len(self.differences):,}{more}.", *table])
         said = {name: (*card.conclusions, *card.notes) for name, card in self.scorecards.items()}
         notes = (
             note if name in note or all(note in each for each in said.values()) else f"{name}: {note}"
             for name, own in said.items()
             for note in own
         )
-        return "\n\n".join("\n".join(part) for part in (*parts, bulleted(dict.fromkeys(notes))) if part)
+        return paragraphs(*parts, bulleted(dict.fromkeys(notes)))
 
     def as_dict(self) -> dict[str, Any]:
         models = [
@@ -88,11 +79,11 @@ def compare(
 ) -> Comparison:
     """Judge the crimps with each model, after each set-up's teach-in. None of them may have trained it."""
     crimps = crimps.conditioned()
-    judged, notes = judgeable(crimps)
-    scored, cards = set(judged.tolist()), {}
+    teach, judged, notes = find_teach_ins(crimps)
+    cards = {}
     for name, model in models.items():
         try:
-            verdicts = dict(judge_held_out(crimps, judged, model, false_reject_rate))
+            verdicts = dict(judge_held_out(crimps, teach, judged, model, false_reject_rate))
         except InputError as error:
             raise InputError(f"With {name}: {error}") from error
         own = []
@@ -109,16 +100,14 @@ def compare(
             )
         if model.simulated and not crimps.simulated:
             own.append(f"{name} was trained on simulated crimps: its figures on real ones mean nothing.")
-        marks = {index: mark(verdict) for index, verdict in verdicts.items() if index in scored}
-        cards[name] = scorecard(crimps, marks, false_reject_rate or model.false_reject_rate, (*notes, *own))
+        marks = {index: mark(verdict) for index, verdict in verdicts.items()}
+        cards[name] = scorecard(
+            crimps, teach, marks, false_reject_rate or model.false_reject_rate, (*notes, *own)
+        )
     return Comparison(models, cards)
 
 
 def _examples_among(examples: np.ndarray, vectors: list[Any]) -> int:
-    alike = np.array([vector for vector in vectors if np.shape(vector) == examples.shape[1:]]).reshape(
-        -1, examples.shape[1]
-    )
-    return sum(
-        bool((np.abs(alike - each).max(axis=1) <= _SAME_CURVE * np.abs(each).max()).any())
-        for each in examples
-    )
+    alike = [vector for vector in vectors if np.shape(vector) == examples.shape[1:]]
+    near = (np.isclose(alike, each, rtol=0, atol=_SAME_CURVE * abs(each).max()) for each in examples)
+    return sum(bool(points.all(axis=1).any()) for points in near) if alike else 0

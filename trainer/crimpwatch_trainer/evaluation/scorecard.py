@@ -2,18 +2,18 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from crimpwatch_shared.model import Model
 from crimpwatch_shared.verdict import UNKNOWN, Outcome
 from crimpwatch_trainer.crimps import Crimps
-from crimpwatch_trainer.evaluation.folds import job_numbers
+from crimpwatch_trainer.evaluation.folds import units_of
 from crimpwatch_trainer.evaluation.rates import CONFIDENCE, Rate, percent
+from crimpwatch_trainer.training import Training
 from crimpwatch_trainer.training.setups import is_good
 
 MEASURES = {
@@ -27,23 +27,12 @@ _WIDTH = 100
 
 
 @dataclass(frozen=True, eq=False)
-class FoldModel:
-    """How one fold's model came about."""
-
-    features: tuple[str, ...]
-    candidates: int
-    search_costs: tuple[float, ...]
-    sweep: Mapping[int, float]
-    model: Model
-    held_out: np.ndarray
-    """The indices of the crimps that it never saw."""
-
-
-@dataclass(frozen=True, eq=False)
 class Scorecard:
     """A bad crimp is a positive, and any verdict but `ok` a reject. Arrays have an entry a scored crimp."""
 
     crimps: Crimps
+    teach: np.ndarray
+    """True for each of `crimps` that teaches its set-up."""
     false_reject_rate: float
     """The ceiling that training was asked to keep."""
     indices: np.ndarray
@@ -54,9 +43,11 @@ class Scorecard:
     scores: np.ndarray
     """An undecided crimp, which no threshold would pass, has an infinite score."""
     reasons: np.ndarray
-    models: tuple[FoldModel, ...]
-    """Of the folds; none where a finished model was scored."""
     notes: tuple[str, ...]
+    folds: Sequence[np.ndarray] = ()
+    """The indices of each fold's held-out crimps. There are none where a finished model was scored."""
+    trainings: Sequence[Training] = ()
+    """Of each fold's model."""
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -92,11 +83,6 @@ class Scorecard:
             "f1": Rate.of(bad & rejected, (bad | rejected) & any_bad, runs).as_f1(),
         }
 
-    @property
-    def finite_scores(self) -> np.ndarray:
-        """The scores in the same order, for functions that refuse infinity."""
-        return np.minimum(self.scores, 2.0)
-
     @cached_property
     def auc(self) -> float | None:
         """How often a bad crimp scores worse than a good one; 0.5 is chance."""
@@ -131,26 +117,13 @@ class Scorecard:
         return ["true class", "ok", *defects, "undecided"], rows
 
     @property
-    def held_out_by(self) -> str | None:
-        if not self.models:
-            return None
-        return (
-            "jobs"
-            if job_numbers(self.crimps) is not None
-            else "blocks"
-            if self.crimps.groups is None
-            else "groups"
-        )
-
-    @property
     def method(self) -> str:
         crimps = f"{len(self.indices):,} {'simulated ' if self.crimps.simulated else ''}crimps"
-        if not self.models:
+        if not self.folds:
             return f"{crimps}, each set-up after its own teach-in"
-        jobs = job_numbers(self.crimps)
-        count = len(np.unique(self.runs if jobs is None else jobs))
-        unit = "runs of consecutive crimps" if self.held_out_by == "blocks" else self.held_out_by
-        return f"{crimps}, held out in {count:,} {unit} over {len(self.models)} folds"
+        name, units = units_of(self.crimps)
+        name = "runs of consecutive crimps" if name == "blocks" else name
+        return f"{crimps}, held out in {len(set(units[self.indices])):,} {name} over {len(self.folds)} folds"
 
     @property
     def conclusions(self) -> list[str]:
@@ -178,45 +151,36 @@ class Scorecard:
 
     def headline(self) -> list[str]:
         escapes, false_rejects = self.rates["escapes"], self.rates["false_rejects"]
-        return aligned(
-            [
-                ["  Escapes", f"{escapes.count:,} of {escapes.total:,} bad", escapes],
-                [
-                    "  False rejects",
-                    f"{false_rejects.count:,} of {false_rejects.total:,} good",
-                    false_rejects,
-                ],
-            ]
-        )
+        lines = ("  Escapes", escapes, "bad"), ("  False rejects", false_rejects, "good")
+        return aligned([[title, f"{rate.count:,} of {rate.total:,} {of}", rate] for title, rate, of in lines])
 
     def text(self) -> str:
         header, rows = self.confusion_table()
         measures: list[list[Any]] = [[f"  {title}", self.rates[name]] for name, title in MEASURES.items()]
         if self.auc is not None:
             measures.append(["  Area under ROC", f"{self.auc:.3f} (chance is 0.5)"])
-        parts = [
+        return paragraphs(
             [f"{self.method}. In brackets, {CONFIDENCE:.0%} confidence intervals."],
             self.headline(),
             aligned(measures),
             ["Verdicts, with rejects under the defect named:"],
             [f"  {line}" for line in aligned([header, *rows], numbers=True)],
             bulleted([*self.conclusions, *self.notes]),
-        ]
-        return "\n\n".join("\n".join(part) for part in parts if part)
+        )
 
     def as_dict(self) -> dict[str, Any]:
         return {
             "crimps": len(self.crimps),
             "scored": len(self.indices),
             "simulated": self.crimps.simulated,
-            "folds": len(self.models),
-            "held_out_by": self.held_out_by,
+            "folds": len(self.folds),
+            "held_out_by": units_of(self.crimps)[0] if self.folds else None,
             "false_reject_rate": self.false_reject_rate,
             "confidence": CONFIDENCE,
             **{name: asdict(rate) for name, rate in self.rates.items()},
             "auc": self.auc,
             "confusion": self.confusion,
-            "features": [list(model.features) for model in self.models],
+            "features": [list(training.model.features) for training in self.trainings],
             "notes": [*self.conclusions, *self.notes],
         }
 
@@ -226,6 +190,10 @@ def aligned(rows: Sequence[Sequence[object]], *, numbers: bool = False) -> list[
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     pad = str.rjust if numbers else str.ljust
     return ["  ".join([row[0].ljust(widths[0]), *map(pad, row[1:], widths[1:])]).rstrip() for row in cells]
+
+
+def paragraphs(*parts: Sequence[str]) -> str:
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
 def bulleted(notes: Iterable[str]) -> list[str]:

@@ -1,14 +1,18 @@
-"""From the verdicts on held-out crimps to their scorecard."""
+"""Judges held-out crimps after their set-ups' teach-ins, and makes the scorecard of their verdicts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.judge import TEACH_CRIMPS
+from crimpwatch_shared.model import Model
 from crimpwatch_shared.verdict import UNKNOWN, Outcome, Verdict
 from crimpwatch_trainer.crimps import Crimps
-from crimpwatch_trainer.evaluation.scorecard import FoldModel, Scorecard
+from crimpwatch_trainer.evaluation.scorecard import Scorecard
+from crimpwatch_trainer.prediction import predict
 from crimpwatch_trainer.training.setups import is_good, runs_of, taught_setups
 
 Mark = tuple[str, str, float, str]
@@ -16,19 +20,15 @@ Mark = tuple[str, str, float, str]
 
 
 def mark(verdict: Verdict) -> Mark:
-    return (
-        verdict.outcome.value,
-        (verdict.defect or UNKNOWN) if verdict.outcome == Outcome.NOK else "",
-        np.inf if verdict.score is None else verdict.score,
-        verdict.why,
-    )
+    defect = (verdict.defect or UNKNOWN) if verdict.outcome == Outcome.NOK else ""
+    return verdict.outcome.value, defect, np.inf if verdict.score is None else verdict.score, verdict.why
 
 
-def judgeable(crimps: Crimps) -> tuple[np.ndarray, list[str]]:
-    """The indices of the crimps that follow a teach-in, and notes on the others."""
-    setups = list(taught_setups(crimps))
-    later = [np.setdiff1d(setup.crimps, setup.teach_in) for setup in setups if setup.reference]
-    if not later:
+def find_teach_ins(crimps: Crimps) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """True for the crimps that teach; the indices of their set-ups' other crimps; and notes on the rest."""
+    setups, teach = list(taught_setups(crimps)), np.zeros(len(crimps), bool)
+    teach[[index for setup in setups for index in setup.teach_in]] = True
+    if not teach.any():
         raise InputError(
             f"{crimps.source}: no set-up has {TEACH_CRIMPS} good crimps that agree, as a teach-in needs. "
             "Add good crimps, or check --good and --setup."
@@ -42,15 +42,37 @@ def judgeable(crimps: Crimps) -> tuple[np.ndarray, list[str]]:
         notes.append(
             f"Teach-ins that a press would refuse, and that the next good crimps replace: {refused:,}."
         )
-    return np.sort(np.concatenate(later)), notes
+    return teach, np.flatnonzero(np.isin(crimps.setups, crimps.setups[teach]) & ~teach), notes
+
+
+def judge_held_out(
+    crimps: Crimps,
+    teach: np.ndarray,
+    held_out: np.ndarray,
+    model: Model,
+    false_reject_rate: float | None = None,
+) -> Iterator[tuple[int, Verdict]]:
+    """The index and the verdict of each held-out crimp.
+
+    The crimps between the held-out runs are judged too, so that the reference follows drift as it would
+    at the press. Left out, a day's slow drift arrives as one step and is rejected.
+    """
+    last = np.full(crimps.setups.max() + 1, -1)
+    np.maximum.at(last, crimps.setups[held_out], held_out)
+    between = ~teach & (np.arange(len(crimps)) <= last[crimps.setups])
+    order = np.concatenate([np.flatnonzero(teach & (last[crimps.setups] >= 0)), np.flatnonzero(between)])
+    order = order[np.argsort(crimps.setups[order], kind="stable")]  # A job's set-ups learn from one another.
+    unlabelled = replace(crimps.take(order), labels=None, groups=None, presumed=None)
+    verdicts = predict(unlabelled, model, teach=True, false_reject_rate=false_reject_rate)
+    return compress(zip(order.tolist(), verdicts, strict=True), np.isin(order, held_out))
 
 
 def scorecard(
     crimps: Crimps,
+    teach: np.ndarray,
     marks: Mapping[int, Mark],
     false_reject_rate: float,
     notes: Sequence[str],
-    models: tuple[FoldModel, ...] = (),
 ) -> Scorecard:
     """`marks` are by the crimps' indices. Those with no label are counted, and not scored."""
     indices = np.array(sorted(marks), int)
@@ -72,6 +94,7 @@ def scorecard(
         )
     return Scorecard(
         crimps=crimps,
+        teach=teach,
         false_reject_rate=false_reject_rate,
         indices=indices[labelled],
         runs=runs_of(crimps)[indices[labelled]],
@@ -79,6 +102,5 @@ def scorecard(
         defects=defects[labelled],
         scores=scores[labelled].astype(float),
         reasons=reasons[labelled],
-        models=models,
         notes=(*own, *notes),
     )

@@ -1,7 +1,6 @@
 """Gathers what the report shows, and fills its template."""
 
 from collections import Counter
-from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -11,44 +10,27 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from crimpwatch_shared.files import replacing
 from crimpwatch_shared.judge import TEACH_CRIMPS
+from crimpwatch_trainer.evaluation.cross_validation import at_budget
 from crimpwatch_trainer.evaluation.rates import CONFIDENCE, percent
 from crimpwatch_trainer.evaluation.scorecard import MEASURES, Scorecard
-from crimpwatch_trainer.report import evidence, plots
-from crimpwatch_trainer.report.budgets import at_budgets
+from crimpwatch_trainer.report import plots
+from crimpwatch_trainer.report.curves import CurveEvidence
+from crimpwatch_trainer.report.table import TableEvidence
 
+EVIDENCE = {"curves": CurveEvidence, "table": TableEvidence}
+"""By the crimps' form. The template of the same name shows it, by class and for a single crimp."""
+BUDGETS = (0.0005, 0.002, 0.01, 0.02)
+"""The usual ones, which stand beside the one that was asked for."""
 _CRIMPS_AN_HOUR = 3600
-_MOST_CLASSES = 16
-_MOST_COLUMNS = 20
-_COLUMNS_A_MISTAKE = 4
-
-
-@dataclass(frozen=True)
-class _Panel:
-    label: str
-    curves: evidence.Curves | None
-    chart: str | None
-
-
-@dataclass(frozen=True)
-class _Mistake:
-    kind: str
-    crimp: str
-    """Its `seq`, or its file and row."""
-    score: float | None
-    reasons: str
-    panel: _Panel
-    columns: list[tuple[str, float]]
-    """For a table, the columns that stray most."""
+_MOST_CLASSES, _MISTAKES_A_KIND = 16, 4
+"""Whole rows of four charts."""
 
 
 def write_report(scorecard: Scorecard, path: Path | str, command: str | None = None) -> None:
     """Write the page, which needs no other file and no network. It names the `command` that made it."""
-    crimps, models = scorecard.crimps, scorecard.models
-    sizes = Counter(scorecard.labels)
-    classes = sorted(scorecard.classes, key=lambda label: -sizes[label])[:_MOST_CLASSES]
-    classes.sort(key=scorecard.classes.index)
-    apart = None if crimps.columns is None else evidence.deviations(scorecard)
-
+    largest = sorted(scorecard.classes, key=Counter(scorecard.labels).__getitem__, reverse=True)[
+        :_MOST_CLASSES
+    ]
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
@@ -58,59 +40,24 @@ def write_report(scorecard: Scorecard, path: Path | str, command: str | None = N
         made=f"{datetime.now().astimezone():%Y-%m-%d %H:%M UTC%z}",
         version=version("crimpwatch"),
         command=command,
-        budgets=at_budgets(scorecard),
+        budgets=[at_budget(scorecard, budget) for budget in sorted({*BUDGETS, scorecard.false_reject_rate})],
         crimps_an_hour=_CRIMPS_AN_HOUR,
         measures=MEASURES,
         confidence=CONFIDENCE,
         teach_crimps=TEACH_CRIMPS,
-        classes=classes,
-        panels=[_class_panel(scorecard, label) for label in classes] if apart is None else [],
-        profile=[] if apart is None else _profile(scorecard, apart, classes),
-        mistakes=[_mistake(scorecard, at, apart) for at in evidence.worst_mistakes(scorecard)],
-        headroom=evidence.headroom(scorecard) if apart is None else None,
-        least_headroom=evidence.LEAST_HEADROOM,
-        features=Counter(name for model in models for name in model.features).most_common(),
-        trade_off=None if scorecard.auc is None else plots.trade_off(scorecard),
-        search=plots.search(models) if any(model.search_costs for model in models) else None,
-        sweep=plots.sweep(models) if any(model.sweep for model in models) else None,
+        classes=sorted(largest, key=scorecard.classes.index),
+        evidence=EVIDENCE[scorecard.crimps.form.kind](scorecard),
+        mistakes=worst_mistakes(scorecard),
+        features=Counter(name for each in scorecard.trainings for name in each.model.features).most_common(),
+        plots=plots,
     )
     with replacing(Path(path)) as scratch:
         scratch.write_text(page, "utf-8", errors="replace")  # a file's name need not be valid Unicode
 
 
-def _class_panel(scorecard: Scorecard, label: str) -> _Panel:
-    bad = scorecard.bad[scorecard.labels == label].any()
-    return _panel(label, evidence.class_curves(scorecard, label), bad)
-
-
-def _panel(label: str, curves: evidence.Curves | None, bad: bool) -> _Panel:
-    return _Panel(label, curves, None if curves is None else plots.curves(curves, bad=bad))
-
-
-def _profile(scorecard: Scorecard, apart: np.ndarray, classes: list[str]) -> list[tuple[str, np.ndarray]]:
-    """The columns in which some class strays most, each with every class's median deviation."""
-    known = np.ma.masked_invalid(apart)
-    medians = np.array(
-        [np.ma.filled(np.ma.median(known[scorecard.labels == label], axis=0), 0) for label in classes]
-    ).T
-    order = np.argsort(-np.abs(medians).max(axis=1), kind="stable")
-    names = scorecard.crimps.columns or ()
-    return [(names[column], medians[column]) for column in order[medians[order].any(axis=1)][:_MOST_COLUMNS]]
-
-
-def _mistake(scorecard: Scorecard, at: int, apart: np.ndarray | None) -> _Mistake:
-    crimps, bad, score = scorecard.crimps, scorecard.bad[at], scorecard.scores[at]
-    curves, columns = None, []
-    if apart is None:
-        curves = evidence.curves_at(crimps, scorecard.indices[[at]])
-    else:
-        known = [pair for pair in zip(crimps.columns or (), apart[at], strict=True) if np.isfinite(pair[1])]
-        columns = sorted(known, key=lambda pair: -abs(pair[1]))[:_COLUMNS_A_MISTAKE]
-    return _Mistake(
-        "Escape" if bad else "False reject",
-        crimps.origin(scorecard.indices[at]).removeprefix(f"{crimps.source}, "),
-        float(score) if np.isfinite(score) else None,
-        scorecard.reasons[at],
-        _panel(scorecard.labels[at], curves, bad),
-        columns,
-    )
+def worst_mistakes(scorecard: Scorecard) -> list[int]:
+    """The escapes that scored best, then the false rejects that scored worst, as indices in the scorecard."""
+    order = np.argsort(scorecard.scores, kind="stable")
+    escapes = order[(scorecard.bad & ~scorecard.rejected)[order]]
+    false_rejects = order[(~scorecard.bad & scorecard.rejected)[order]][::-1]
+    return [*escapes[:_MISTAKES_A_KIND].tolist(), *false_rejects[:_MISTAKES_A_KIND].tolist()]

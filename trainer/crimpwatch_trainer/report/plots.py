@@ -12,13 +12,14 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 from sklearn.metrics import roc_curve
 
 from crimpwatch_shared.features import ZONES
-from crimpwatch_trainer.evaluation.scorecard import FoldModel, Scorecard
-from crimpwatch_trainer.report.evidence import Curves
+from crimpwatch_trainer.evaluation.scorecard import Scorecard
+from crimpwatch_trainer.report.curves import Overlay
+from crimpwatch_trainer.training import Training
 
 _GOOD, _BAD, _INK, _BAND = "#0b6fa4", "#c4410c", "#1f2933", "#b9c2cc"
 
 
-def curves(found: Curves, *, bad: bool) -> str:
+def curves(found: Overlay, *, bad: bool) -> str:
     """The force above, and below it the difference from the reference, where a small defect shows."""
     figure = Figure(figsize=(4.0, 3.5), layout="constrained")
     force, difference = figure.subplots(2, sharex=True, height_ratios=[3, 2])
@@ -40,7 +41,9 @@ def curves(found: Curves, *, bad: bool) -> str:
 
 def trade_off(scorecard: Scorecard) -> str:
     figure, axes = _chart("false rejects", "escapes", width=6.4)
-    false_rejects, caught, _ = roc_curve(scorecard.bad, scorecard.finite_scores)
+    false_rejects, caught, _ = roc_curve(
+        scorecard.bad, np.nan_to_num(scorecard.scores)
+    )  # It refuses infinity.
     axes.plot(false_rejects, 1 - caught, color=_GOOD, label="at other thresholds on the score")
     axes.axvline(scorecard.false_reject_rate, color=_INK, linestyle=":", label="ceiling asked for")
     across, up = scorecard.rates["false_rejects"], scorecard.rates["escapes"]
@@ -55,18 +58,25 @@ def trade_off(scorecard: Scorecard) -> str:
     return _uri(figure)
 
 
-def search(models: Sequence[FoldModel]) -> str:
+def search(trainings: Sequence[Training]) -> str:
     figure, axes = _chart("iteration", "best cost so far")
-    for model in models:
-        axes.plot(np.arange(len(model.search_costs)) + 1, model.search_costs, color=_GOOD, alpha=0.7)
+    for fold in trainings:
+        axes.plot(np.arange(len(fold.search_costs)) + 1, fold.search_costs, color=_GOOD, alpha=0.7)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return _uri(figure)
 
 
-def sweep(models: Sequence[FoldModel]) -> str:
+def sweep(trainings: Sequence[Training]) -> str:
     figure, axes = _chart("trees", "out-of-bag accuracy")
-    for model in models:
-        axes.plot(list(model.sweep), list(model.sweep.values()), "o-", color=_GOOD, alpha=0.7, markersize=3)
+    for fold in trainings:
+        axes.plot(
+            list(fold.forest.sweep),
+            list(fold.forest.sweep.values()),
+            "o-",
+            color=_GOOD,
+            alpha=0.7,
+            markersize=3,
+        )
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set_ylim(top=min(axes.get_ylim()[1], 1.002))
