@@ -11,6 +11,8 @@ from crimpwatch_plant.roll_out.catch_up import CatchUp
 from crimpwatch_plant.roll_out.delivery import RETRY_MS, due_deliveries
 from crimpwatch_plant.roll_out.progress import await_answers
 from crimpwatch_shared.errors import InputError
+from crimpwatch_trainer.training import TrainSettings, train
+from tests.support.made_crimps import table
 from tests.support.made_messages import MadePress
 from tests.support.plant import MODEL
 
@@ -161,6 +163,14 @@ def test_an_old_release_is_told_from_commands_that_are_off_and_a_retired_press_i
     number = plan.roll_out_model(record, MODEL)
     retire(record, "c")
     assert states(record, number) == ["upgrade", "commands"]
+
+
+def test_a_model_of_a_table_is_not_rolled_out(record, presses, tmp_path):
+    model = train(table(), TrainSettings(quick=True, select=False)).model
+    (path := tmp_path / "table.onnx").write_bytes(model.data)
+    with pytest.raises(InputError, match="a press makes strokes"):
+        plan.roll_out_model(record, path)
+    assert due(record) == {}
 
 
 def test_the_command_says_what_each_press_lacks_and_names_bad_input(record, address, presses, tmp_path):

@@ -71,6 +71,13 @@ def test_what_play_writes_is_cut_into_the_same_crimps(run, trained):
     assert (facts["samples"], facts["rate"], facts["strokes"]) == (12_000, 2000, 6)
 
 
+def test_a_table_is_not_played(run):
+    assert (
+        "a press makes strokes"
+        in run("play", save(Path("a.csv"), rows()), "--table", "--rate", 2000, code=2)[1]
+    )
+
+
 def test_a_table_model_finds_its_columns_by_name(run):
     random = np.random.default_rng(0)
     bad = np.arange(120) % 6 == 5

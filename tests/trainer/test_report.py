@@ -89,7 +89,7 @@ def test_good_crimps_alone_get_a_report_that_claims_nothing_about_escapes(tmp_pa
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "escapes are not known" in page
     assert "There are no empty crimps" in page
-    assert re.findall(r"<th>([\d.]+%)", page) == ["0.050%", "0.2%", "1.0%", "2.0%"]
+    assert re.findall(r"<th>([\d.]+%)", page) == ["0.050%", "0.20%", "1.0%", "2.0%"]
     with pytest.raises(InputError, match="cannot be written"):
         write_report(found, tmp_path / "missing" / "report.html")
 

@@ -17,8 +17,10 @@ log = logging.getLogger(__name__)
 
 
 def check_model(model: Model, name: object, *, sensor: bool) -> Model:
-    if model.columns is not None:
-        raise RefusalError("model_of_table", name=str(name))
+    try:
+        model.form.require_strokes(str(name))
+    except InputError:
+        raise RefusalError("model_of_table", name=str(name)) from None  # which the screen can translate
     if model.simulated and sensor:
         raise RefusalError("model_simulated", name=str(name))
     return model

@@ -12,7 +12,6 @@ import click
 
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.files import check_writable
-from crimpwatch_shared.spreadsheet import check_csv_name as check_csv_name
 
 if TYPE_CHECKING:
     from crimpwatch_shared.model import Model

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from crimpwatch_shared.spreadsheet import check_csv_name
 from crimpwatch_trainer.cli import console, flags
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def predict(
     from crimpwatch_trainer.reading import Purpose
     from crimpwatch_trainer.reading.words import counted
 
-    flags.check_csv_name(output)
+    check_csv_name(output)
     flags.check_output(output, model_path, *data)
     model_path = None if model_path == flags.BUILT_IN else model_path
     if model_path and (classifier := Classifier.load(model_path)):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from crimpwatch_shared.spreadsheet import check_csv_name
 from crimpwatch_trainer.cli import console, flags
 
 
@@ -15,7 +16,7 @@ def simulate(output: Path, count: int, seed: int) -> None:
     """Write labelled crimps from a simulated press."""
     from crimpwatch_trainer.records import write_simulated
 
-    flags.check_csv_name(output)
+    check_csv_name(output)
     flags.check_output(output)
     write_simulated(output, count, seed)
     console.note([f"Wrote {count:,} simulated crimps to {output}."])

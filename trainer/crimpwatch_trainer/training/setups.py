@@ -74,14 +74,6 @@ def _members(units: np.ndarray) -> list[np.ndarray]:
     return np.split(order, np.flatnonzero(units[order][1:] != units[order][:-1]) + 1)
 
 
-def teach_in(crimps: Crimps) -> np.ndarray:
-    """True for the crimps that teach."""
-    mask = np.zeros(len(crimps), bool)
-    for setup in taught_setups(crimps):
-        mask[setup.teach_in] = True
-    return mask
-
-
 def runs_of(crimps: Crimps) -> np.ndarray:
     """A number shared by crimps that are never parted: their group's, or else that of their neighbours."""
     if crimps.groups is not None:
