@@ -9,7 +9,7 @@ import tempfile
 import warnings
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from time import monotonic
@@ -19,6 +19,7 @@ from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.verdict import Outcome
 
 HEARTBEAT_S = 0.05
+"""The least time between two edges: a watchdog relay that drops out after 250 ms sees several."""
 LONGEST_NAP_S = 0.07
 """With the time that a pass of the loop takes, this keeps the heartbeat within twice its shortest."""
 HIGHEST_PIN = 27
@@ -27,7 +28,9 @@ HIGH_AT_BOOT = (*range(9), 14, 15)
 CYCLE_BOUNCE_S = 0.05
 """A contact bounces for less than this, and no press cycles so fast."""
 LONGEST_MS = 60_000
+"""A longer pulse or cycle is a slip of the keyboard."""
 MOST_OPEN_CYCLES = 100
+"""Cycles wait only while the loop is stalled. This bounds the rejects that follow."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,6 @@ class Outputs:
         self._held = True
         self._cycles: deque[float] = deque(maxlen=MOST_OPEN_CYCLES)
         self._last_cycle = 0.0
-        self._opened = ExitStack()
         if settings.pins:
             self._open()
 
@@ -137,7 +139,8 @@ class Outputs:
 
     def close(self) -> None:
         self.rest()
-        self._opened.close()
+        while self._devices:
+            self._devices.popitem()[1].close()
 
     def _hold(self, held: bool) -> None:
         if held != self._held:
@@ -162,18 +165,16 @@ class Outputs:
         import gpiozero
 
         check_gpio()
-        with ExitStack() as opened:
-            for key, pin in self.settings.pins.items():
-                try:
-                    if key == "cycle_pin":
-                        device = gpiozero.DigitalInputDevice(pin, pull_up=False)
-                        device.when_activated = self._cycle_began
-                    else:
-                        device = gpiozero.DigitalOutputDevice(pin)
-                except Exception as error:  # Each pin driver raises errors of its own.
-                    raise InputError(f"[outputs] {key}: GPIO {pin}: {error}. Choose a free pin.") from error
-                self._devices[key] = opened.enter_context(device)
-            self._opened = opened.pop_all()
+        for key, pin in self.settings.pins.items():
+            try:
+                if key == "cycle_pin":
+                    self._devices[key] = gpiozero.DigitalInputDevice(pin, pull_up=False)
+                    self._devices[key].when_activated = self._cycle_began
+                else:
+                    self._devices[key] = gpiozero.DigitalOutputDevice(pin)
+            except Exception as error:  # Each pin driver raises errors of its own.
+                self.close()
+                raise InputError(f"[outputs] {key}: GPIO {pin}: {error}. Choose a free pin.") from error
 
     def _cycle_began(self) -> None:
         now = monotonic()

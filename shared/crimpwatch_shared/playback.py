@@ -19,6 +19,8 @@ _FULLEST_PERIOD = 0.9
 """A stroke may take this share of its period, which leaves the easing room."""
 _THIRD_HARMONIC = 0.2
 """Transformers and motors add this to the hum."""
+_FEWEST_FOR_REST = 3
+"""Two ends and a peak. Fewer samples are played as they are."""
 _DROOP_PIECE = 20
 """Droop is worked out over so many time constants at once, which keeps its exponentials in range."""
 
@@ -120,4 +122,4 @@ def _chunks(
 
 def _from_rest(samples: np.ndarray) -> np.ndarray:
     finite = samples[np.isfinite(samples)]
-    return samples if len(finite) < 3 else samples - survey(finite, finite).rest
+    return samples if len(finite) < _FEWEST_FOR_REST else samples - survey(finite, finite).rest

@@ -19,7 +19,7 @@ from crimpwatch_edge.mqtt.remote import RemoteCommands, Submit
 from crimpwatch_edge.mqtt.status import INTERVAL_S, StatusSchedule
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.mqtt.link import CONNECT_INTERVAL_S, NO_RETAIN, BrokerError, Link, NoRetainError
-from crimpwatch_shared.mqtt.settings import BrokerSettings, check_station, topic
+from crimpwatch_shared.mqtt.settings import BrokerSettings, check_station, client_id, topic
 
 FIRST_BACKOFF_S, LAST_BACKOFF_S = 0.5, 14.0
 """The random pause after a failed connect doubles between these. It comes on top of CONNECT_INTERVAL_S."""
@@ -30,6 +30,8 @@ UNANSWERED_S = 30.0
 SILENT = "the broker has gone silent: messages wait for its answer"
 CLOSING_S = 1.0
 """On closing, the wait for the answers to the last messages, and again for that to the last status."""
+DRAIN_S = 5.0
+"""At the end of a replay, the wait for a broker that accepts nothing: time for a few connects."""
 _CHECK_S = 0.05
 """How often a wait that nothing wakes looks at its condition."""
 _WAKE_UPS = 4096
@@ -63,7 +65,7 @@ class Publisher:
         if settings.tls:
             settings.tls_context()
         # With the journal's id, so that two stations of one name do not throw each other off.
-        self._client_id = f"crimpwatch-{journal.id[:12]}"
+        self._client_id = client_id(journal.id)
         self._status = StatusSchedule(self._station, journal.id, status)
         self._open_backlog()
         self._accepted = 0
@@ -97,7 +99,7 @@ class Publisher:
             refused=self._delivery.refused_count,
         )
 
-    def drain(self, patience_s: float = 5.0) -> bool:
+    def drain(self, patience_s: float = DRAIN_S) -> bool:
         """Before closing: call without backoff until all is sent, or nothing is accepted for `patience_s`.
 
         Returns whether the backlog is empty. Curves are waited for too, but do not count.
@@ -119,7 +121,8 @@ class Publisher:
         self._stop.set()
         self._hurry.set()
         self._wake()
-        self._thread.join(3 * CLOSING_S if self._link else _CHECK_S)  # a name lookup cannot be called off
+        # Both waits, and one more to spare. Without a link it may be in a name lookup, which cannot be ended.
+        self._thread.join(3 * CLOSING_S if self._link else _CHECK_S)
 
     def _open_backlog(self) -> None:
         salvages = self._journal.salvages

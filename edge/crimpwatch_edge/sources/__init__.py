@@ -17,6 +17,7 @@ WAIT_S = 0.03
 SILENT_S = 0.25
 """A sensor that says nothing for this long may have missed a whole stroke."""
 RETRY_S = 0.5
+"""Between two tries to open a device that has failed."""
 IN_USE = "another program has it. If that is an agent, give doctor its --state; otherwise stop it"
 NOTHING = np.empty(0, np.float32)
 """The source has given all that it has for now. After this or an `Outage`, the reader may sleep a little."""

@@ -25,8 +25,8 @@ from crimpwatch_shared.errors import InputError
 
 CHANNELS = 8
 MAX_RATE_HZ = 100_000
-# The library fetches 256 samples at a time, so a slow scan delays the verdict.
 DEFAULT_RATE_HZ = 50_000
+"""The library fetches 256 samples at a time, so a slow scan delays the verdict."""
 BUFFER_S = 2
 """As long as the judging loop may stall before that is a fault of its own."""
 ALL_AVAILABLE = -1

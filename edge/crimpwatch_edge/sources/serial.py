@@ -25,12 +25,16 @@ from crimpwatch_edge.sources import (
 from crimpwatch_shared.errors import InputError
 
 DEFAULT_BAUD = 921_600
-MAX_LINE_BYTES = 80
-# A terminal hands over no more than 4 kB at once, so a full read means that more is waiting.
+MAX_BAUD = MOST_LOST = 2**31
+"""The system takes a baud rate as 32 bits with a sign. A counter that jumps further has run backward."""
+MAX_LINE_BYTES, SHOWN_BYTES = 80, 20
+"""No counter and value take more; of a line that is no sample, the message shows its beginning."""
 READ_BYTES = 2048
-# Long enough for a board that restarts whenever its port is opened.
+"""A terminal hands over no more than 4 kB at once, so a full read means that more is waiting."""
 REOPEN_S = 4.0
+"""Long enough for a board that restarts whenever its port is opened."""
 COUNTER_PERIODS = (2**8, 2**15, 2**16, 2**31, 2**32)
+"""Where a counter may wrap: to zero, or with a sign to its lowest value."""
 STABLE_NAMES = Path("/dev/serial/by-id")
 NO_SAMPLES = np.empty(0)
 """Unlike NOTHING, it does not let the reader sleep."""
@@ -44,7 +48,7 @@ BURST_S = 0.15
 
 def connect(address: str, rate_hz: float | None) -> Source:
     port, _, baud = address.partition("@")
-    if not port or (baud and not (baud.isdecimal() and 0 < int(baud) < 2**31)):
+    if not port or (baud and not (baud.isdecimal() and 0 < int(baud) < MAX_BAUD)):
         raise InputError(
             f"serial:{address}: write serial:PORT or serial:PORT@BAUD, as in serial:/dev/ttyACM0."
         )
@@ -126,14 +130,14 @@ class Lines:
             return value, None
         lost = counter - last - 1
         return value, Gap(
-            f"the sensor's counter went from {last} to {counter}", lost if 0 < lost < 2**31 else 0
+            f"the sensor's counter went from {last} to {counter}", lost if 0 < lost < MOST_LOST else 0
         )
 
     def _unreadable(self, line: bytes) -> Gap | None:
         if not self._fields:
             return None  # A greeting or a header, before any sample.
         self._counter = None
-        return Gap(f"the sensor sent {line[:20]!r}, which is not a sample", 1)
+        return Gap(f"the sensor sent {line[:SHOWN_BYTES]!r}, which is not a sample", 1)
 
 
 def _readings(port: str, baud: int) -> Readings:

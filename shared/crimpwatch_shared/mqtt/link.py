@@ -20,7 +20,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from crimpwatch_shared.mqtt.settings import BrokerSettings
+from crimpwatch_shared.mqtt.settings import BrokerSettings, client_id
 
 KEEPALIVE_S = 20
 """The broker publishes the will after one and a half times this much silence."""
@@ -39,6 +39,7 @@ _PROTOCOLS = {"5": MQTTv5, "3.1.1": MQTTv311}
 _PACKET_OVERHEAD_BYTES = 10
 """A PUBLISH packet's fixed header, its two lengths and its id."""
 _LARGEST_PACKET_BYTES = 2**28
+"""MQTT's own limit, for a broker that states none."""
 # MQTT 5's reason codes, to which paho also translates those of 3.1.1.
 _UNSUPPORTED_VERSION, _BAD_LOGIN, _NOT_AUTHORISED, _NO_RETAIN, _NO_QOS = 132, 134, 135, 154, 155
 
@@ -250,7 +251,7 @@ def _explained() -> Iterator[None]:
 
 def check_broker(settings: BrokerSettings) -> None:
     """Log in and leave, beside any running agent. Raises BrokerError if the broker lacks what it needs."""
-    link = Link(settings, f"crimpwatch-{uuid.uuid4().hex[:12]}")
+    link = Link(settings, client_id(uuid.uuid4().hex))
     link.close()
     if not link.retains:
         raise BrokerError(NO_RETAIN)

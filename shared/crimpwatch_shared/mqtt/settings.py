@@ -12,6 +12,8 @@ PASSWORD_VARIABLE = "CRIMPWATCH_MQTT_PASSWORD"
 PROTOCOLS = ("5", "3.1.1")
 MAX_STATION_CHARACTERS = 64
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
+_CLIENT_ID_CHARACTERS = 23
+"""MQTT obliges no broker to take a longer one."""
 _MAX_LOGIN_BYTES = 65_535
 """MQTT gives the length of a text in two bytes."""
 
@@ -117,13 +119,16 @@ def _sendable(login: str | None, setting: str) -> str | None:
 
 def check_station(name: str) -> str:
     """The name becomes one level of a topic."""
-    if not (name.strip() and len(name) <= MAX_STATION_CHARACTERS and name.isprintable()) or set(name) & set(
-        "+#/"
-    ):
+    is_one_level = name.isprintable() and set(name).isdisjoint("+#/")
+    if not (name.strip() and len(name) <= MAX_STATION_CHARACTERS and is_one_level):
         raise InputError(
             f"{name!r} cannot name a station. Use 1 to {MAX_STATION_CHARACTERS} characters, without + # or /."
         )
     return name
+
+
+def client_id(unique: str) -> str:
+    return f"crimpwatch-{unique}"[:_CLIENT_ID_CHARACTERS]
 
 
 def topic(station: str, leaf: str) -> str:

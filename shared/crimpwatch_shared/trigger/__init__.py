@@ -2,7 +2,8 @@
 
 Samples are averaged into ticks (tape). Between strokes their baseline is fitted (rest, baseline, droop). The
 finder follows each excursion from it, tells strokes from blips by the press's habits, and gives each
-stroke's window. A stroke that is too slow to leave the baseline shows as creep.
+stroke's window, which waits in the handover while it may be a blip. A stroke that is too slow to leave the
+baseline shows as creep.
 """
 
 import math
@@ -24,6 +25,7 @@ from crimpwatch_shared.verdict import Reason
 __all__ = ["MIN_RATE_HZ", "Habits", "Trigger"]
 
 MIN_RATE_HZ = 100
+"""Below it, even a slow stroke has too few samples to be judged."""
 _TICK_HZ = 1000
 """Fine enough to time a stroke's end, and coarse enough to follow in Python."""
 _FLAT_S = 2.0
@@ -78,7 +80,7 @@ class Trigger:
         self._droop = Droop(hz, self._usual, droop, hurry)
         self._limits: deque[float | None] = deque(maxlen=_CLIPPING_MEMORY)
         self._passing_fault: tuple[Reason, float] = faults.GAP, -1
-        self._restart(after_gap=False, reported=False)
+        self._restart()
 
     @property
     def in_stroke(self) -> bool:
@@ -114,12 +116,11 @@ class Trigger:
         # Most small chunks end here, which is what makes watching cheap. A large one follows a sleep, and
         # looking now lets the next sleep be a long one too.
         early = self.position < self._due and count < _LARGE_CHUNK_S * self.rate_hz
-        return [] if early else self._look(last=False)
+        return [] if early else self._look()
 
     def gap(self, lost_samples: int) -> list[Stroke]:
         """Samples were lost here; 0 if their number is not known. A stroke that this touches has a fault."""
-        self._gap_ahead = True
-        strokes = self._look(last=True)
+        strokes = self._look(last=True, gap_ahead=True)
         reported = any(stroke.fault is faults.GAP for stroke in strokes)
         self.position += max(0, lost_samples)
         self._restart(after_gap=True, reported=reported and lost_samples < _SAME_STROKE_S * self.rate_hz)
@@ -130,19 +131,21 @@ class Trigger:
     def flush(self) -> list[Stroke]:
         """The signal ends here. A stroke that is still under way has a fault."""
         strokes = self._look(last=True)
-        self._restart(after_gap=False, reported=False)
+        self._restart()
         return strokes
 
-    def _restart(self, *, after_gap: bool, reported: bool) -> None:
+    def _restart(self, *, after_gap: bool = False, reported: bool = False) -> None:
         self._samples, self._ticks = Tape(), Ticks(self._tick_hz, self._samples_per_tick)
         self._finder = Finder(self._ticks, self._usual, self._droop, self._resolution)
         self._origin = self._due = self.position
-        self._gap_behind, self._gap_ahead, self._reported = after_gap, False, reported
+        self._gap_behind, self._reported = after_gap, reported
         self._steady_value, self._steady_ticks = math.nan, 0
 
-    def _look(self, *, last: bool) -> list[Stroke]:
+    def _look(self, *, last: bool = False, gap_ahead: bool = False) -> list[Stroke]:
         self._add_ticks()
-        strokes = [stroke for window in self._finder.scan(last=last) if (stroke := self._cut(window))]
+        strokes = [
+            stroke for window in self._finder.scan(last=last) if (stroke := self._cut(window, gap_ahead))
+        ]
         self._samples.needed_from = self._finder.needed_from * self._samples_per_tick
         if not self._finder.listening:
             self.has_listened, self._noisy = True, self._usual.is_hidden_by(self._finder.unsteadiness)
@@ -186,14 +189,14 @@ class Trigger:
         samples = self._copy(max(0, begin_tick - _RESOLUTION_LEAD_TICKS) * size, end_tick * size)
         return faults.resolution(samples[np.isfinite(samples)])
 
-    def _cut(self, window: Window) -> Stroke | None:
+    def _cut(self, window: Window, gap_ahead: bool) -> Stroke | None:
         begin = max(0, window.begin) * self._samples_per_tick
         samples, fault = self._copy(begin, int(window.end * self._samples_per_tick)), window.fault
         if self._gap_behind and window.begin < 0:
             if self._reported:
                 return None  # the rest of the stroke that the gap cut short
             fault = faults.GAP
-        elif self._gap_ahead and window.end >= self._ticks.end - 1:
+        elif gap_ahead and window.end >= self._ticks.end - 1:
             fault = faults.GAP
         elif not np.isfinite(samples).all():
             fault = faults.NON_FINITE

@@ -17,6 +17,7 @@ from crimpwatch_shared.trigger.tape import Ticks
 
 MAINS_HZ = (50.0, 60.0)
 _HARMONICS = 3
+"""Rectifiers add the second, and transformers and motors the third."""
 _HIGHEST_HARMONIC = 0.45
 """As a share of the tick rate. Nearer to a half, a wave's cosine and sine cannot be told apart."""
 _MAINS_WANDER = 0.02
@@ -30,12 +31,19 @@ _CLEAR_HUM = 5
 _OUTLIER = 3.5
 """In standard deviations. Spikes and small blips lie beyond it, and are left out of the fit."""
 _TRIMMING_ROUNDS = 5
+"""At most, which bounds the time of a fit that does not settle."""
 _AHEAD_S = 0.5
 """The baseline is worked out so far ahead at once, as each call to numpy costs more than its arithmetic."""
 _SETTLED = 0.01
 """Trimming stops once it changes no more than this share of the ticks."""
 _COLOURED = 1.3
 """Hum that the fit lacks leaves a residual that is this much wider than its steps from tick to tick."""
+_COARSE_HZ = 10 * max(MAINS_HZ)
+"""With under ten ticks in a cycle, the steps of hum are as wide as those of noise, and cannot show it."""
+_TAME_PERCENT, _TAME_DEVIATIONS = 70, 1.04
+"""So much of normal noise stays within so many standard deviations."""
+_RIDGE, _LEAST_RIDGE = 1e-13, 1e-300
+"""Just enough to keep the equations solvable where a column repeats another, or is empty."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +80,7 @@ class Baseline:
     noise: float
     """The standard deviation of what the fit leaves."""
     _predicted: np.ndarray = field(default_factory=lambda: np.empty(0), init=False)
+    """All but the droop, which depends on the signal still to come."""
     _predicted_from: int = field(default=0, init=False)
 
     def levels(self, ticks: Ticks, begin: int, end: int) -> np.ndarray:
@@ -82,18 +91,12 @@ class Baseline:
     def forces(self, ticks: Ticks, begin: int, end: int) -> np.ndarray:
         """How far the signal is from the baseline, with the sensor's own polarity."""
         if begin < self._predicted_from or end > self._predicted_from + len(self._predicted):
-            self._predict(begin, end + ticks.count(_AHEAD_S))
+            ahead = end + ticks.count(_AHEAD_S)
+            hum = self.hum.over(begin, ahead) if self.hum else 0
+            self._predicted, self._predicted_from = self._trend(begin, ahead) + hum, begin
         first = begin - self._predicted_from
         forces = ticks.values[begin:end] - self._predicted[first : first + end - begin]
         return forces + self.droop * ticks.sums[begin:end] if self.droop else forces
-
-    def _predict(self, begin: int, end: int) -> None:
-        """All but the droop, which depends on the signal still to come."""
-        trend = self._trend(begin, end)
-        self._predicted, self._predicted_from = (
-            trend + self.hum.over(begin, end) if self.hum else trend,
-            begin,
-        )
 
     def _trend(self, begin: int, end: int) -> np.ndarray:
         return self.level + self.slope * (np.arange(begin, end) - self.origin)
@@ -111,20 +114,21 @@ def fit(
     With a `droop` of None, that is fitted too, which takes rest on both sides of a stroke.
     """
     trusted = np.ones(len(at_rest), bool) if trusted is None else trusted
-    nominal = [2 * math.pi * hz / ticks.hz for hz in MAINS_HZ]
     best, steps = _fit_at(ticks, at_rest, droop, earlier.turn if earlier else 0.0, trusted)
-    # Below some 600 ticks a second, the steps of hum are as wide as those of noise.
-    if best.noise > _COLOURED * steps or (not best.hum and ticks.hz < 10 * max(MAINS_HZ)):
-        others = [_fit_at(ticks, at_rest, droop, turn, trusted)[0] for turn in nominal]
+    if best.noise > _COLOURED * steps or (not best.hum and ticks.hz < _COARSE_HZ):
+        others = [_fit_at(ticks, at_rest, droop, turn, trusted)[0] for turn in _mains_turns(ticks.hz)]
         best = min([best, *others], key=lambda baseline: baseline.noise)
     return best
 
 
 def deviation(errors: np.ndarray) -> float:
     """The standard deviation of noise with these sizes, even if a quarter of them are wild."""
-    # Normal noise stays within 1.04 standard deviations seven times in ten.
-    rank = len(errors) * 7 // 10
-    return float(np.partition(errors, rank)[rank]) / 1.04
+    rank = len(errors) * _TAME_PERCENT // 100
+    return float(np.partition(errors, rank)[rank]) / _TAME_DEVIATIONS
+
+
+def _mains_turns(tick_hz: float) -> list[float]:
+    return [2 * math.pi * hz / tick_hz for hz in MAINS_HZ]
 
 
 def _fit_at(
@@ -138,8 +142,9 @@ def _fit_at(
     has_hum = turn and len(at_rest) >= _SHORTEST_FOR_HUM_S * ticks.hz
     orders = min(_HARMONICS, int(2 * math.pi * _HIGHEST_HARMONIC / turn)) if has_hum else 0
 
+    # Level, slope and droop; then a cosine and a sine for the frequency's error, and for each harmonic.
     # A column of zeros leaves its term out.
-    columns = np.zeros((len(at_rest), 5 + 2 * orders))
+    columns = np.zeros((len(at_rest), 3 + 2 * (1 + orders)))
     columns[:, 0] = 1
     if long_enough or droop != 0:
         columns[:, 1] = times
@@ -166,7 +171,7 @@ def _hum(terms: np.ndarray, turn: float, origin: float, standard_error: float, h
     if not phasors.any():
         return None
     if phasors[0]:
-        mains = min((2 * math.pi * mains_hz / hz for mains_hz in MAINS_HZ), key=lambda near: abs(near - turn))
+        mains = min(_mains_turns(hz), key=lambda near: abs(near - turn))
         turn += float((terms[0] / phasors[0]).imag)
         turn = min(max(turn, (1 - _MAINS_WANDER) * mains), (1 + _MAINS_WANDER) * mains)
     return Hum(turn, origin, phasors)
@@ -179,8 +184,7 @@ def _trimmed_least_squares(
     for _ in range(_TRIMMING_ROUNDS):
         weighted = columns.T * kept
         products = weighted @ columns
-        # A trace of ridge keeps the equations solvable where a column is empty, or repeats another.
-        products.flat[:: len(products) + 1] = products.diagonal() * (1 + 1e-13) + 1e-300
+        products.flat[:: len(products) + 1] = products.diagonal() * (1 + _RIDGE) + _LEAST_RIDGE
         terms = np.linalg.solve(products, weighted @ targets)
         residuals = targets - columns @ terms
         errors = np.abs(residuals)

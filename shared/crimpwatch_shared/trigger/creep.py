@@ -11,8 +11,7 @@ _DRIFT_PER_S = 0.01
 """As a share of the usual height. Warming up moves a sensor far more slowly; a hand, faster."""
 _STROKE = 0.06
 """The level must get this far from where it rested: half the height of an empty stroke."""
-_BACK = 0.03
-_BACK_S = 0.4
+_BACK, _BACK_S = 0.03, 0.4
 """The stroke is over once the level has been so near to where it rested, for so long."""
 _STEP_S = 3.0
 """A level that stays somewhere else for this long is the new rest. The top of a turn does not last so."""
@@ -20,6 +19,8 @@ _MOTOR = 0.5
 """No hand swings the force by this share in a tenth of a second: the press is running again."""
 LEVEL_S = 0.1
 """The level is a median over this long: whole cycles of both 50 and 60 Hz, so that hum does not move it."""
+_BEFORE_REST, _BEFORE_MOTOR = 2, 3
+"""Listening goes back by so many LEVEL_S: into known rest, or to before the stroke that showed the motor."""
 
 
 class Creep:
@@ -75,10 +76,10 @@ class SlowStroke:
         look = self._ticks.count(LEVEL_S)
         values = self._ticks.values[now - look : now]
         if np.ptp(values) > _MOTOR * self._height:
-            return max(self._steady_since, now - 3 * look)  # from before the stroke that has shown it
+            return max(self._steady_since, now - _BEFORE_MOTOR * look)
         level = middle(values)
         if abs(level - self._steady_level) > _BACK * self._height:
             self._steady_level, self._steady_since = level, now - look
         is_back = abs(level - self._creep.resting_at(now - look / 2)) <= _BACK * self._height
         needed_s = _BACK_S if is_back else _STEP_S
-        return now - 2 * look if now - self._steady_since >= needed_s * self._ticks.hz else None
+        return now - _BEFORE_REST * look if now - self._steady_since >= needed_s * self._ticks.hz else None

@@ -10,6 +10,7 @@ from crimpwatch_shared.trigger.rest import Rest
 DROOP_LOOK_S = 0.025
 """During an excursion the droop is looked for this often, each time in the latest ticks."""
 _LONGEST_WAIT_S = 0.15
+"""A first stroke waits so long at most for that: time for a blip to pass, and for rest after it."""
 _LEAST_NOISES = 100
 """A stroke must stand so far above the noise for its step to be measured to about 0.2% of its height."""
 _FAINTEST, _WORST = 0.002, 0.25

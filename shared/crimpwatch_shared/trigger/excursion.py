@@ -16,15 +16,17 @@ _BLIP_SPAN = 0.36
 that has force in it. The empty strokes of Song and Kim span 0.41 and more."""
 _MOST_WIDTHS = 2.5
 """A crimp spans no more widths than this. The rest of a longer span is a blip that has run into it."""
-_BLIP_SPAN_IN_NOISE = 0.25
-_BLIP_NOISE = 0.004, 0.01
-"""As noise grows between these shares of the usual height, it hides an empty stroke's low flanks."""
+_BLIP_NOISE, _BLIP_SPAN_IN_NOISE = (0.004, 0.01), 0.25
+"""As noise grows between these shares of the usual height, it hides an empty stroke's low flanks. So the
+longest blip shrinks to this span."""
 _BLIP_HEIGHT = 0.4
 """Blips reach a fifth of a good crimp's force, and a run of bad crimps can halve the usual height."""
 _HEIGHT_SCATTER = 1.33
 _WIDTH_SCATTER = 1.25
 _SPAN_SCATTER = 1.15
 """Factors, either way. They take in nearly every crimp that has a wire in it, good or bad."""
+_CLEAR = 2
+"""Noise and a baseline that is a little off stay within this many times the floor. Above it is force."""
 _UNDERSHOOT = 0.25
 """A sensor that droops comes back to the far side of its rest. Up to this share, that is no force."""
 TAIL_SPANS = 0.15
@@ -134,7 +136,7 @@ class Excursion:
         forces = np.array(self._forces[: None if before is None else before - zero]) * sign
         height = float(forces[self._lead :].max())
         # A baseline that is a little low must not make the rest before a blip count as its flank.
-        offset = float(np.clip(forces[: self._lead + 1].min(), 0, 2 * self._floor))
+        offset = float(np.clip(forces[: self._lead + 1].min(), 0, _CLEAR * self._floor))
         foot, released = (max(share * height, self._floor) + offset for share in (FOOT, RELEASED))
         loud = self._lead + np.flatnonzero(
             forces[self._lead :] >= min(height, max(self._threshold, released))
@@ -148,7 +150,7 @@ class Excursion:
             end += (forces.item(last) - released) / (forces.item(last) - forces.item(last + 1))
         tail = np.logical_and.accumulate(forces[last + 1 :] > foot)
         # An empty stroke's wings make a low hump of their own, just before it. A blip has none.
-        wings = forces[max(0, first - len(body)) : first] > max(foot, 2 * self._floor + offset)
+        wings = forces[max(0, first - len(body)) : first] > max(foot, _CLEAR * self._floor + offset)
         span = np.count_nonzero(body > foot) + np.count_nonzero(tail) + np.count_nonzero(wings)
         width = np.count_nonzero(body > height / 2)
         tail_end = math.ceil(max(end, len(forces) - self.quiet_ticks) + TAIL_SPANS * span)

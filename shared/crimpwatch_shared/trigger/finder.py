@@ -6,18 +6,17 @@ those, so the result does not depend on how the ticks are handed in.
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from crimpwatch_shared.trace import faults
 from crimpwatch_shared.trace.spikes import running_median
 from crimpwatch_shared.trigger import window
-from crimpwatch_shared.trigger.candidates import Candidates
 from crimpwatch_shared.trigger.creep import LEVEL_S, Creep, SlowStroke
 from crimpwatch_shared.trigger.droop import DROOP_LOOK_S, Droop
 from crimpwatch_shared.trigger.excursion import SHORTEST_USUAL, Excursion, Shape
 from crimpwatch_shared.trigger.habits import BRIEF_S, UsualStroke
+from crimpwatch_shared.trigger.handover import Handover
 from crimpwatch_shared.trigger.rest import OLDEST_S, Rest
 from crimpwatch_shared.trigger.tape import Ticks
 from crimpwatch_shared.trigger.window import LONGEST_LEAD_S, Window
@@ -38,11 +37,15 @@ _LEAST_CONVERTER_STEPS = 5
 """A converter with less noise than one step has no noise to measure, yet it flickers."""
 _LOWEST_FLANK = 0.007
 """A weak stroke's flanks are followed down to this share of the usual height, or to the noise if less."""
+_LONGEST_FLANK_S = LONGEST_LEAD_S / 2
+"""And back for so long, which leaves half of a window's lead for the rest before them."""
 
 _QUIET_S = 0.06
 """An odd stroke is over once it has been quiet for this long: its humps may be 40 ms apart."""
 _QUIET_SPANS = 0.6
 """A slow press spreads its humps further."""
+_QUIET_PAUSES = 0.5
+"""But the wait takes at most this share of the shortest pause, or the next stroke would fall into it."""
 _STEP_S = 0.15
 """An excursion that stays too low for a stroke for this long is a step of the level."""
 _LONGEST_S = 2.0
@@ -62,7 +65,7 @@ class Finder:
         self._creep = Creep(ticks)
         self._slow: SlowStroke | None = None
         self._excursion: Excursion | None = None
-        self._candidates = Candidates(usual)
+        self._handover = Handover(usual)
         self._found: list[Window] = []
         # A tick is scanned as the median of those around it, so the scan stays a little behind the signal.
         self._scanned = self._next_renewal = 0
@@ -71,7 +74,7 @@ class Finder:
 
     @property
     def in_stroke(self) -> bool:
-        return self._excursion is not None or bool(self._candidates.waiting)
+        return self._excursion is not None or bool(self._handover.waiting)
 
     @property
     def by_hand(self) -> bool:
@@ -83,7 +86,7 @@ class Finder:
         """Nothing before this tick will be looked at again."""
         start = self._excursion.start if self._excursion else min(self._scanned, self._ticks.end)
         start -= self._ticks.count(OLDEST_S + LONGEST_LEAD_S)
-        return max(0, min([start, *(candidate.window.begin for candidate in self._candidates.waiting)]))
+        return max(0, min([start, *(stroke.window.begin for stroke in self._handover.waiting)]))
 
     @property
     def patience_s(self) -> float:
@@ -141,7 +144,7 @@ class Finder:
             self._renew(now, starting=False)
             if self._slow:
                 return
-        self._scanned = min(end, self._next_renewal, *(waiting.due for waiting in self._candidates.waiting))
+        self._scanned = min(end, self._next_renewal, *(stroke.due for stroke in self._handover.waiting))
         sizes = np.abs(self._rest.baseline.forces(self._ticks, now - reach, self._scanned + reach))
         if sizes.item(sizes.argmax()) <= self._threshold:
             return  # Nearly always, and no median can be higher.
@@ -170,7 +173,7 @@ class Finder:
 
     def _start(self, start: int) -> None:
         usual = self._usual.outline
-        lead = min(usual.span if usual else math.inf, self._ticks.count(LONGEST_LEAD_S / 2))
+        lead = min(usual.span if usual else math.inf, self._ticks.count(_LONGEST_FLANK_S))
         begin = max(start - int(lead), self._rest.since, self._ticks.median_reach)
         forces = self._forces(begin, start).tolist() if begin < start else []
         floor = min(self.unsteadiness, _LOWEST_FLANK * usual.height if usual else math.inf)
@@ -179,8 +182,7 @@ class Finder:
     def _follow(self, excursion: Excursion, end: int) -> None:
         """Scan an excursion, until it is over or the ticks are."""
         usual, hz = self._usual.outline, self._ticks.hz
-        # The next stroke must not be waited for.
-        slow = min(_QUIET_SPANS * usual.span, self._usual.shortest_pause / 2) if usual else 0
+        slow = min(_QUIET_SPANS * usual.span, _QUIET_PAUSES * self._usual.shortest_pause) if usual else 0
         quiet, step, longest = max(_QUIET_S * hz, slow), _STEP_S * hz, _LONGEST_S * hz
         droop_look = self._ticks.count(DROOP_LOOK_S)
         for force in self._forces(self._scanned, end).tolist():
@@ -206,7 +208,7 @@ class Finder:
         return self._usual.is_crimp(shape) and not self._is_blip(shape)
 
     def _is_blip(self, shape: Shape) -> bool:
-        return self._candidates.is_blip(shape, self._rest.noise)
+        return self._handover.is_blip(shape, self._rest.noise)
 
     def _finish(self, excursion: Excursion, *, last: bool) -> None:
         self._excursion = None
@@ -222,7 +224,8 @@ class Finder:
             self._usual.allow_for(excursion.height)
             self._reject_slow(shape.begin, excursion.height)
             return
-        if cut_off or shape.begin <= 2 * self._ticks.median_reach + 1:  # No rest was seen before it.
+        no_rest_before = shape.begin <= 2 * self._ticks.median_reach + 1  # within the signal's first median
+        if cut_off or no_rest_before:
             self._propose(shape, faults.CUT_OFF)
         elif not self._is_blip(shape):
             self._propose(shape, faults.RUN_TOGETHER if self._hides_a_stroke(excursion, shape) else None)
@@ -266,14 +269,14 @@ class Finder:
 
     def _propose(self, shape: Shape, fault: Reason | None) -> None:
         now, noise = self._scanned, self._rest.noise
-        found = window.around(shape, self._usual.outline, self._ticks, self._rest, self._last_end, now)
+        found = window.around(shape, self._usual.outline, self._ticks, self._rest, self._last_end, now, fault)
         self._droop.unmeasured = shape if fault is None and self._droop.shows_in(shape, noise) else None
-        self._candidates.add(replace(found, fault=fault), shape, shape.begin - self._last_end, now, noise)
+        self._handover.add(found, shape, shape.begin - self._last_end, now, noise)
         self._last_end, self._next_renewal = shape.tail_end, shape.tail_end + self._ticks.count(_SETTLE_S)
         self._creep = Creep(self._ticks)
-        self._hand_over(self._scanned)
+        self._hand_over(now)
 
     def _hand_over(self, now: float) -> None:
-        if self._candidates.waiting and (due := self._candidates.hand_over(now)):
+        if due := self._handover.take_due(now):
             self._found += due
             self.set_levels()

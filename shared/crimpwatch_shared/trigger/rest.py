@@ -20,6 +20,9 @@ _FIT_S = 0.25
 _FIT_SPANS = 2.5
 """On a slow press it takes more, so that a blip is still a small part of it."""
 _SHORTEST_FIT_S = 0.1
+"""With less, a fit has no slope, so the earlier baseline is the better one."""
+_MOST_STRETCHES = 20
+"""Of rest, within OLDEST_S: strokes and blips lie 60 ms or more apart."""
 _POOR_FIT = 3
 """A fit that leaves this many times the noise has taken force for rest."""
 _SHORTEST_SIDE_S = 0.02
@@ -31,8 +34,11 @@ _HUM_LEFT = 0.3
 _ROUNDING = 1e-12
 """As a share of the level: what arithmetic alone adds to a signal that has no noise."""
 _RECENT_FITS = 5
-_SEED_SHARE = 0.1
-"""Listening starts from a stretch of this share of what was heard."""
+"""The noise is the median of so many fits, so that one which took in a blip does not move it."""
+_SEED_SHARE, _SHORTEST_SEED = 0.1, 4
+"""Listening starts from a stretch of this share of what was heard, and of enough ticks to have a spread."""
+_WIDENINGS = 2
+"""It is then fitted again so often. Each fit predicts further, and so recognises more of the rest."""
 _AS_QUIET = 1.3
 """Two measures of the same noise differ by less than this factor."""
 _LEAD_SPANS, _LEAD_S = 0.4, 0.02
@@ -52,12 +58,12 @@ class Rest:
         self._ticks = ticks
         self.since = begin
         """The first tick of the present stretch of rest."""
-        self._earlier: deque[range] = deque(maxlen=20)
+        self._earlier: deque[range] = deque(maxlen=_MOST_STRETCHES)
         self._misses: deque[float] = deque(maxlen=_RECENT_FITS)
 
         seed = _first_quiet_stretch(ticks.values[begin:end])
         self._adopt(baseline.fit(ticks, begin + np.flatnonzero(seed), droop, None))
-        for _ in range(2):  # Each round predicts further, and so recognises more of the rest.
+        for _ in range(_WIDENINGS):
             loud = np.abs(self.baseline.forces(ticks, begin, end)) > self.unsteadiness
             reach = ticks.count(_LEAD_S)
             near_force = np.convolve(loud, np.ones(2 * reach + 1))[reach:-reach] > 2 * ticks.median_reach
@@ -133,7 +139,7 @@ class Rest:
 
 def _first_quiet_stretch(heard: np.ndarray) -> np.ndarray:
     """A mask. The first is taken, since droop has not yet moved the level there."""
-    length = max(4, int(_SEED_SHARE * len(heard)))
+    length = max(_SHORTEST_SEED, int(_SEED_SHARE * len(heard)))
     stretches = sliding_window_view(heard, length)
     spreads = np.abs(stretches - np.sort(stretches)[:, length // 2, None]).mean(axis=1)
     first = int(np.argmax(spreads <= _AS_QUIET * spreads.min()))

@@ -4,6 +4,10 @@ import numpy as np
 
 _LEAST_ROOM, _NEW_ROOM = 1.25, 1.5
 """A tape's size over what it must hold. With less its values are moved often, and more only takes memory."""
+_SPIKE_HZ = 1000
+"""A spike lasts up to 1 ms. It touches two ticks that are at least as long, and three that are shorter."""
+_SPARSE_HZ = 800
+"""Below this rate a tick is a single sample, and they lie too far apart for a spike to touch two."""
 
 
 class Tape:
@@ -12,8 +16,8 @@ class Tape:
     They are kept as float32, in half the memory, until some come that need more.
     """
 
-    def __init__(self, start: int = 0) -> None:
-        self.needed_from = self.end = self._start = start
+    def __init__(self) -> None:
+        self.needed_from = self.end = self._start = 0
         self._values = np.empty(0, np.float32)
 
     def __getitem__(self, indexes: slice) -> np.ndarray:
@@ -47,8 +51,8 @@ class Ticks:
         self.sums = Tape()
         """The running sum of the values less `zero`. A sensor's droop is in proportion to it."""
         self.zero = 0.0
-        # A spike of 1 ms touches two or three ticks, which must be less than half of a median's window.
-        self.median_reach = 1 if hz < 800 else 2 if hz <= 1000 else 3
+        self.median_reach = 1 if hz < _SPARSE_HZ else 2 if hz <= _SPIKE_HZ else 3
+        """The ticks on each side of a median's middle: as many as a spike touches, so that none passes."""
         self._sum = self._latest = 0.0
 
     @property
@@ -59,8 +63,6 @@ class Ticks:
         return max(1, round(seconds * self.hz))
 
     def append(self, values: np.ndarray) -> None:
-        if not len(values):
-            return
         if not self.end:
             self.zero = values.item(0)
         self.values.append(values)

@@ -11,8 +11,10 @@ from crimpwatch_shared.trigger.rest import Rest
 from crimpwatch_shared.trigger.tape import Ticks
 from crimpwatch_shared.verdict import Reason
 
-LONGEST_LEAD_S = 0.6
-_SHORTEST_LEAD_S = 0.01
+_SHORTEST_LEAD_S, LONGEST_LEAD_S = 0.01, 0.6
+"""A window begins with some rest: enough to measure a level, and little enough to keep in memory."""
+_LEAD_SPANS = 0.5
+"""Between those, at least this share of the stroke's span."""
 _CURVE_WIDTHS = 3
 """A curve begins about so many widths before the stroke's end."""
 _WINDOW_WIDTHS = 4
@@ -62,11 +64,17 @@ def tail_ticks(span: float, ticks: Ticks) -> int:
 
 
 def around(
-    shape: Shape, usual: Outline | None, ticks: Ticks, rest: Rest, earliest: float, now: int
+    shape: Shape,
+    usual: Outline | None,
+    ticks: Ticks,
+    rest: Rest,
+    earliest: float,
+    now: int,
+    fault: Reason | None,
 ) -> Window:
     """The window of a stroke, between the ticks `earliest` and `now`."""
     width, baseline = _time_scale(shape, usual), rest.baseline
-    lead = max(ticks.count(_SHORTEST_LEAD_S), shape.outline.span / 2)
+    lead = max(ticks.count(_SHORTEST_LEAD_S), _LEAD_SPANS * shape.outline.span)
     begin = min(shape.begin - lead, shape.end - _WINDOW_WIDTHS * width)
     begin = int(max(begin, shape.begin - ticks.count(LONGEST_LEAD_S), min(earliest, shape.begin)))
     # The median needed these further ticks to see the release, so they cost no time.
@@ -82,6 +90,7 @@ def around(
     return Window(
         begin,
         end,
+        fault,
         hum=hum if hum and hum.amplitude > _FAINT_HUM * shape.outline.height else None,
         sag=levels - levels[0] if baseline.droop else None,
         blips=blips if len(blips) else None,
