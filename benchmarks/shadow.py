@@ -30,9 +30,9 @@ def store_jobs(state_directory: Path, strokes: list, jobs: int) -> None:
     for stroke in strokes:
         judge(stroke)
     for number in range(jobs * SETUPS_OF_A_JOB):
-        state = setups.begun(state.with_run(job=f"job {number % jobs}"))
+        state = setups.begun(state.with_current(job=f"job {number % jobs}"))
         state = setups.ended(setups.approved(state, judge.summary(), judge.peak, False), judge.learnt())
-    state = setups.begun(state.with_run(job=FIRST_JOB))
+    state = setups.begun(state.with_current(job=FIRST_JOB))
     state_directory.mkdir(parents=True)
     with Journal(state_directory, "press", outbox=False) as journal:
         journal.store(storage.changes(None, state))

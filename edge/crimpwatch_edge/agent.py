@@ -40,6 +40,7 @@ WATCHDOG_S = 0.5
 SAVE_S = 10.0
 """Between two writes of the reference, and of the time up to which the press was watched."""
 SHORTEST_NAP_S = 0.001
+"""Keeps the loop from spinning while a stroke is about to end."""
 STALLED = hold(HoldCode.HANG, seconds=HANG_S)
 NO_STROKE = Reason("no_stroke", "the press cycled, but no stroke was seen; check the terminal and the sensor")
 
@@ -69,9 +70,12 @@ class Agent:
         self._outage: str | None = None
         self._gap = ""
         self._health: tuple[object, ...] = ()
+        """What the holds for the sensor and the journal were last worked out from."""
         self._next_watchdog = self._next_save = 0.0
         self._passed_at: float | None = None
+        """When the loop last came round."""
         self._downtime: tuple[clock.Moment, clock.Moment] | None = None
+        """From the last sign of life before an unclean stop to this start, until the clock can time it."""
         self._unwatched_s: float | None = None
         self._started: Future[Any] | None = None
         self._stopped = False

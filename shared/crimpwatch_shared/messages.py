@@ -1,7 +1,6 @@
 """The messages that a station publishes. The files in schemas/ are written from these declarations."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
@@ -34,7 +33,7 @@ class Origin:
     journal: str
     job: str = "default"
     setup: int = 1
-    context: Mapping[str, str] = field(default_factory=dict)
+    context: dict[str, str] = field(default_factory=dict)
     model: str | None = None
     simulated: bool = False
     settings: str | None = None
@@ -152,14 +151,9 @@ def verdict_message(
     message = VerdictMessage(
         schema=SCHEMA,
         id=f"{origin.journal}-{seq}",
-        station=origin.station,
-        journal=origin.journal,
         seq=seq,
         time=timestamp(time),
         clock_synced=clock_synced,
-        job=origin.job,
-        setup=origin.setup,
-        context=dict(origin.context),
         verdict=verdict.outcome,
         defect=verdict.defect,
         score=rounded(verdict.score, 4),
@@ -169,16 +163,13 @@ def verdict_message(
             for reason in verdict.reasons
         ],
         zone=verdict.zone,
-        model=origin.model,
         latency_ms=round(float(latency_ms), 3),
-        simulated=origin.simulated,
+        measures=verdict.measures and _shortened(verdict.measures),
+        shadow=shadow,
+        **vars(origin),
     )
-    if origin.settings or verdict.measures:
-        message.measures, message.settings = (
-            verdict.measures and _shortened(verdict.measures),
-            origin.settings,
-        )
-        message.challenge, message.shadow = origin.challenge, shadow
+    if not (origin.settings or verdict.measures):  # A verdict of release 0.1.0 is sent again as it was.
+        message.measures = message.settings = message.challenge = message.shadow = UNSET
     return plain(message)
 
 

@@ -3,8 +3,8 @@
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from enum import StrEnum
 from typing import Any
 
@@ -24,6 +24,8 @@ from crimpwatch_shared.trace import faults
 from crimpwatch_shared.trigger import Trigger
 
 LISTEN_S = 1.0
+MOST_SIGNAL_S = 3.0
+"""A file or a pipe gives its samples faster than they were taken."""
 FIRST_SAMPLE_S = 5.0
 """A serial board may restart when its port is opened, and then has its rate measured."""
 RATE_TOLERANCE = 0.2
@@ -42,7 +44,7 @@ Finding = tuple[Grade, str]
 
 def examine(config: Config) -> Iterator[tuple[str, Grade, str]]:
     doctor = _Doctor(config)
-    checks: list[Callable[[], Finding]] = [
+    for check in (
         doctor.config,
         doctor.sensor,
         doctor.model,
@@ -50,8 +52,7 @@ def examine(config: Config) -> Iterator[tuple[str, Grade, str]]:
         doctor.clock,
         doctor.disk,
         doctor.broker,
-    ]
-    for check in checks:
+    ):
         try:
             yield check.__name__, *check()
         except (InputError, BrokerError) as error:
@@ -65,10 +66,8 @@ class _Doctor:
         self._real_sensor = False
 
     def config(self) -> Finding:
-        try:
+        with suppress(control.NoAgentError):
             self._running = control.ask(self._state, control.STATUS)
-        except control.NoAgentError:
-            self._running = None
         self._config.screen.check()
         agent = f"the agent is {self._running['state']}" if self._running else "no agent runs"
         return Grade.OK, f"station {self._config.station_name}, state in {self._state}, {agent}"
@@ -96,7 +95,7 @@ class _Doctor:
                     trigger.feed(reading)
                 if isinstance(reading, Outage) or not len(reading):
                     time.sleep(WAIT_S)
-                if time.monotonic() > deadline or trigger.position > 3 * LISTEN_S * source.rate_hz:
+                if time.monotonic() > deadline or trigger.position > MOST_SIGNAL_S * source.rate_hz:
                     break
         if not chunks:
             return Grade.FAIL, problem

@@ -80,7 +80,7 @@ def listening(state: Path, status: Callable[[], Status], submit: Submit) -> Iter
         path.unlink(missing_ok=True)
         with _address(state) as address:
             server = socketserver.ThreadingUnixStreamServer(address, Request)
-        path.chmod(0o660)
+        path.chmod(0o660)  # The agent's group may send commands too.
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Choose a --state on a local disk.") from error
     server.daemon_threads = True

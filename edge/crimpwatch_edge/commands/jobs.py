@@ -27,15 +27,15 @@ class Void(Action, tag="void"):
             command.prepared = next((setup.job for setup in reader.setups(Query(setup=self.setup))), None)
 
     def apply(self, station: Station, command: Command) -> Remark:
-        run = station.state.run
-        if self.setup > run.setup.number:
+        current = station.state.current
+        if self.setup > current.setup.number:
             raise RefusalError("setup_unknown", setup=self.setup)
         if job := setups.job_of(station.state, self.setup, command.prepared):
             station.state = setups.voided(station.state, job, self.setup)
         command.detail["voided_setup"] = self.setup
         note = None
         # A teach-in under way may lean on what the void set-up learnt, or on its reference.
-        if self.setup == run.setup.number or (job == run.job and station.judge.state == "teaching"):
+        if self.setup == current.setup.number or (job == current.job and station.judge.state == "teaching"):
             station.begin_setup()
             note = say("make_crimps", crimps=station.judge.teach_crimps)
         return say("voided", note, setup=self.setup, job=job)
@@ -103,7 +103,7 @@ class Rename(Action, tag="rename"):
         job = replace(job, recipe=replace(job.recipe, job=new), former_names=(*job.former_names, old))
         recent = tuple(new if name == old else name for name in state.common.recent_jobs)
         state = replace(state, jobs=state.jobs | {new: job}).with_common(recent_jobs=recent)
-        station.state = state.with_run(job=new) if state.run.job == old else state
+        station.state = state.with_current(job=new) if state.current.job == old else state
         return say("renamed", job=old, to=new)
 
 
@@ -115,7 +115,7 @@ class Retire(Action, tag="retire"):
     def apply(self, station: Station, command: Command) -> Remark:
         state, job = station.state, self.job
         _check_known(state, job)
-        if job == state.run.job and not self.restore:
+        if job == state.current.job and not self.restore:
             raise RefusalError("job_running", job=job)
         recent = tuple(name for name in state.common.recent_jobs if self.restore or name != job)
         station.state = state.with_job(job, retired=not self.restore).with_common(recent_jobs=recent)
@@ -132,7 +132,7 @@ class ListJobs(Question, tag="jobs"):
                 "quick": bool(state.approved(name)),
                 "approved": [setup for setup in state.approved(name) if setup > 0],
                 "model": state.model_of(name),
-                "counts": state.run.counts if name == state.run.job else job.counts,
+                "counts": state.current.counts if name == state.current.job else job.counts,
             }
             for name, job in sorted(state.jobs.items())
         ]

@@ -42,7 +42,7 @@ class ModelAction(Action, kw_only=True):
         """The job, or None for all jobs, and its models."""
         if self.all:
             return None, state.common.models
-        job = self.job or state.run.job
+        job = self.job or state.current.job
         return job, state.job_named(job).models
 
 

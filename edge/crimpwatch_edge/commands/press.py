@@ -35,9 +35,9 @@ class Teach(Action, tag="teach"):
     quick: bool = False
 
     def apply(self, station: Station, command: Command) -> Remark:
-        _check_quick(station.state, station.state.run.job, self.quick)
+        _check_quick(station.state, station.state.current.job, self.quick)
         station.begin_setup(quick=self.quick)
-        return say("teach_begun", setup=station.state.run.setup.number, crimps=station.judge.teach_crimps)
+        return say("teach_begun", setup=station.state.setup.number, crimps=station.judge.teach_crimps)
 
 
 class Confirm(Action, tag="confirm"):
@@ -50,7 +50,7 @@ class Confirm(Action, tag="confirm"):
     new_baseline: bool = False
 
     def apply(self, station: Station, command: Command) -> Remark:
-        setup = station.state.run.setup
+        setup = station.state.setup
         # Nobody can have checked a teach crimp that was still being made when the command came.
         if command.arrived["reference"] == "teaching" or station.judge.state != "judging" or setup.borrowed:
             raise RefusalError("nothing_to_confirm")
@@ -122,7 +122,7 @@ class ChangeJob(Action, tag="job"):
 
     def apply(self, station: Station, command: Command) -> Remark:
         before, job = station.state, self.job
-        if job != before.run.job:
+        if job != before.current.job:
             check_name(before, job, anyway=self.anyway)
             if before.job_named(job).retired:
                 raise RefusalError("job_retired", job=job)
@@ -134,11 +134,11 @@ class ChangeJob(Action, tag="job"):
         if self.order:
             _begin_batch(station, self.order, self.quantity)
         _merge_context(station, self.context)
-        if job == before.run.job:
+        if job == before.current.job:
             return say("job_kept", job=job)
         carried = {
             name: text
-            for name, text in station.state.run.context.items()
+            for name, text in station.state.current.context.items()
             if (name.endswith("lot") or (name == "order" and not self.order)) and name not in self.context
         }
         teaching = station.judge.state == "teaching"
@@ -160,7 +160,7 @@ class SetContext(Action, tag="context"):
 
     def apply(self, station: Station, command: Command) -> Remark:
         _merge_context(station, self.context)
-        return say("context_set", context=station.state.run.context)
+        return say("context_set", context=station.state.current.context)
 
 
 class SetBatch(Action, tag="batch"):
@@ -191,7 +191,7 @@ class BeginChallenge(Action, tag="challenge"):
             return say("challenge_cancelled")
         if station.judge.state != "judging" or station.unconfirmed:
             raise RefusalError("not_judging")
-        station.state = station.state.with_run(challenge=Challenge(self.kind, self.count))
+        station.state = station.state.with_current(challenge=Challenge(self.kind, self.count))
         return say("challenge_begun", kind=self.kind, count=self.count)
 
 
@@ -204,30 +204,32 @@ def _check_quick(state: State, job: str, quick: bool) -> None:
 
 
 def _merge_context(station: Station, change: Mapping[str, str]) -> None:
-    run = station.state.run
-    context = {name: text for name, text in {**run.context, **change}.items() if text}
-    if len(context) > MAX_CONTEXT_KEYS:
+    current = station.state.current
+    context = {name: text for name, text in {**current.context, **change}.items() if text}
+    # Signing in may add an operator to a full context, which must not block the next change of job.
+    if len(context) > max(MAX_CONTEXT_KEYS, len(current.context)):
         raise RefusalError("context_full", most=MAX_CONTEXT_KEYS)
-    if run.batch and context.get("order") != run.batch.order:
-        raise RefusalError("batch_running", order=run.batch.order)
-    station.state = station.state.with_run(context=context)
+    if current.batch and context.get("order") != current.batch.order:
+        raise RefusalError("batch_running", order=current.batch.order)
+    station.state = station.state.with_current(context=context)
 
 
 def _begin_batch(station: Station, order: str, quantity: int | None) -> Batch:
     """The running order, or the job's last one, keeps its counts, and its quantity if none is given."""
-    known = (station.state.run.batch, station.state.job.batch)
+    known = (station.state.current.batch, station.state.job.batch)
     batch = next((batch for batch in known if batch and batch.order == order), Batch(order))
-    if batch is not station.state.run.batch:
+    if batch is not station.state.current.batch:
         _end_batch(station)
     if quantity is not None:
         batch = batch.of(quantity or None)
-    station.state = station.state.with_run(batch=batch)
+    station.state = station.state.with_current(batch=batch)
     _merge_context(station, {"order": order})
     return batch
 
 
 def _end_batch(station: Station) -> None:
-    if batch := station.state.run.batch:
+    if batch := station.state.current.batch:
         station.announce(batch.remark("batch_ended"))
-        station.state = station.state.with_job(station.state.run.job, batch=batch).with_run(batch=None)
+        state = station.state.with_current(batch=None)
+        station.state = state.with_job(state.current.job, batch=batch)
         _merge_context(station, {"order": ""})

@@ -14,8 +14,8 @@ class SignIn(Action, tag="sign_in"):
     def apply(self, station: Station, command: Command) -> Remark:
         if command.user is None:
             raise RefusalError("user_unknown", name=self.user)
-        context = station.state.run.context | {"operator": command.user.name}
-        station.state = station.state.with_run(context=context)
+        context = station.state.current.context | {"operator": command.user.name}
+        station.state = station.state.with_current(context=context)
         return say("signed_in", user=command.user.name, role=command.user.role)
 
 

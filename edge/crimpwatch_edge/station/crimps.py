@@ -33,7 +33,7 @@ class CrimpPath:
         if isinstance(stroke, Reason) or station.unconfirmed:
             reason = stroke if isinstance(stroke, Reason) else UNCONFIRMED
             crimp = self._produce(Verdict(Outcome.UNDECIDED, reasons=(reason,)), seq)
-        elif challenge := station.state.run.challenge:
+        elif challenge := station.state.current.challenge:
             crimp = self._challenge(challenge, station.judge.peek(stroke), seq)
         else:
             self._judged_seqs.append(seq)
@@ -45,13 +45,13 @@ class CrimpPath:
         """What the journal needs beside the verdict. The state is written together with it."""
         station, shadow = self._station, self._second_opinion(crimp)
         station.save(reference=bool(crimp.verdict.notices))
-        journal, run = station.intake.journal, station.state.run
+        journal, current = station.intake.journal, station.state.current
         origin = Origin(
             journal.station,
             journal.id,
-            run.job,
-            run.setup.number,
-            run.context,
+            current.job,
+            current.setup.number,
+            current.context,
             station.judge.guard.model,
             station.simulated,
             station.state.common.settings_hash,
@@ -60,11 +60,11 @@ class CrimpPath:
         return origin, shadow
 
     def _produce(self, verdict: Verdict, seq: int) -> CrimpFacts:
-        station, run = self._station, self._station.state.run
+        station, current = self._station, self._station.state.current
         # The crimp at which a teach-in is refused is `undecided`, but it was made to teach and is no reject.
         ends_teach_in = any(notice.kind == "teach_refused" for notice in verdict.notices)
         counts_as = Outcome.TEACH if ends_teach_in else verdict.outcome
-        station.state = station.state.with_run(counts=counted(run.counts, counts_as))
+        station.state = station.state.with_current(counts=counted(current.counts, counts_as))
         if verdict.outcome is Outcome.TEACH and station.judge.taught == 1:
             station.state = station.state.with_setup(first_seq=seq)
         suspects: list[int] = []
@@ -81,11 +81,11 @@ class CrimpPath:
         return self._count_in_batch(CrimpFacts(verdict, seq, awaits_setup, suspects), counts_as)
 
     def _count_in_batch(self, crimp: CrimpFacts, outcome: Outcome) -> CrimpFacts:
-        station, before = self._station, self._station.state.run.batch
+        station, before = self._station, self._station.state.current.batch
         if before is None:
             return crimp
         batch = before.after(outcome)
-        station.state = station.state.with_run(batch=batch)
+        station.state = station.state.with_current(batch=batch)
         if batch.complete and not before.complete:
             station.announce(batch.remark("batch_complete"))
             return replace(crimp, completes_batch=True)
@@ -105,7 +105,7 @@ class CrimpPath:
         doubts = doubts_about(judge, station.state)
         station.state = station.state.with_setup(doubts=doubts)
         station.approve_unasked()
-        setup, sees, guard = station.state.run.setup, judge.sensitivity, judge.guard
+        setup, sees, guard = station.state.setup, judge.sensitivity, judge.guard
         remark = say(
             "taught",
             say("sensitivity", summary=sees.text, **plain(sees)) if sees else None,
@@ -125,7 +125,7 @@ class CrimpPath:
         if verdict.outcome is Outcome.UNDECIDED:
             return CrimpFacts(verdict, seq)  # A stroke that cannot be judged proves nothing.
         challenge, station = challenge.after(verdict, seq), self._station
-        station.state = station.state.with_run(challenge=challenge)
+        station.state = station.state.with_current(challenge=challenge)
         if challenge.finished:
             station.end_challenge(challenge)
         if verdict.outcome is Outcome.OK:
@@ -133,7 +133,7 @@ class CrimpPath:
         return CrimpFacts(verdict, seq, challenge=challenge)
 
     def _second_opinion(self, crimp: CrimpFacts) -> Shadow | None:
-        station, trial, verdict = self._station, self._station.state.run.trial, crimp.verdict
+        station, trial, verdict = self._station, self._station.state.current.trial, crimp.verdict
         if not (trial and station.shadow) or crimp.challenge or verdict.outcome is Outcome.UNDECIDED:
             return None
         other = station.judge.second_opinion(station.shadow)
@@ -142,5 +142,5 @@ class CrimpPath:
             return None
         agrees = other.outcome is verdict.outcome
         shadow = Shadow(trial.model, other.outcome, other.defect, rounded(other.score, 4), agrees)
-        station.state = station.state.with_run(trial=trial.after(shadow, crimp.seq))
+        station.state = station.state.with_current(trial=trial.after(shadow, crimp.seq))
         return shadow

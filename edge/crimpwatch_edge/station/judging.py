@@ -23,14 +23,14 @@ def settings_of(config: Config, recipe: Recipe) -> JudgeSettings:
 
 def judge_of(state: State, model: Model | None, settings: JudgeSettings) -> Judge:
     """Goes on with the running set-up. A teach-in that is not finished begins again."""
-    if state.run.setup.borrowed:
+    if state.setup.borrowed:
         return Judge(model, teach=False, settings=settings)
     if state.reference:
         judge = Judge.restore(unpack(state.reference), model, settings=settings)
         if judge.state != "teaching":
             return judge
-    judge = Judge(model, settings=settings, learnt=learnt_of(state, state.run.job))
-    if state.run.setup.quick and (teach_ins := _teach_ins(state)):
+    judge = Judge(model, settings=settings, learnt=learnt_of(state, state.current.job))
+    if state.setup.quick and (teach_ins := _teach_ins(state)):
         judge.resume(unpack(teach_ins[-1]))
     return judge
 
@@ -54,4 +54,4 @@ def doubts_about(judge: Judge, state: State) -> tuple[Reason, ...]:
 
 
 def _teach_ins(state: State) -> list[bytes]:
-    return [state.teach_ins[setup] for setup in state.approved(state.run.job) if setup in state.teach_ins]
+    return [state.teach_ins[setup] for setup in state.approved(state.current.job) if setup in state.teach_ins]

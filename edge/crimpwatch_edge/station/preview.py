@@ -36,7 +36,7 @@ class Preview(Struct, frozen=True):
 
 
 def preview(station: Station, recipes: Sequence[Recipe]) -> tuple[list[Preview], list[str]]:
-    """For each recipe that changes how stored crimps are judged. Also the jobs that were too many."""
+    """For each recipe that changes how stored crimps are judged. And the jobs that were left out."""
     state = station.state
 
     def limits(recipe: Recipe) -> JudgeSettings:
@@ -60,7 +60,7 @@ def _replay(reader: JournalReader, station: Station, recipe: Recipe, crimps: int
     stored = next(filter(None, (reader.last_setup(name, crimps) for name in names)), [])
     taught = [stroke for message, stroke in stored if message["verdict"] == Outcome.TEACH]
     judged = [(message["seq"], stroke) for message, stroke in stored if message["verdict"] != Outcome.TEACH]
-    if judged and stored[-1][0]["setup"] == state.run.setup.number and state.reference:
+    if judged and stored[-1][0]["setup"] == state.setup.number and state.reference:
         snapshot = unpack(state.reference)
     elif len(taught) >= QUICK_CRIMPS:
         # In a journal of release 0.1.0, a set-up may hold the crimps of several tries at its teach-in.

@@ -13,35 +13,33 @@ LATEST_APPROVALS = 2
 
 
 def begun(state: State, *, quick: bool = False, borrowed: bool = False) -> State:
-    setup = SetUp(state.run.setup.number + 1, quick=quick, borrowed=borrowed, confirmed=borrowed)
-    return replace(state.with_run(setup=setup, challenge=None), reference=None)
+    setup = SetUp(state.setup.number + 1, quick=quick, borrowed=borrowed, confirmed=borrowed)
+    return replace(state.with_current(setup=setup, challenge=None), reference=None)
 
 
 def ended(state: State, learnt: Mapping[str, Any]) -> State:
     """Only an approved set-up hands on what it learnt."""
-    number = state.run.setup.number
-    if number not in state.approved(state.run.job):
+    number = state.setup.number
+    if number not in state.approved(state.current.job):
         return state
     return replace(state, learnt={**state.learnt, number: pack(learnt)})
 
 
 def approved(state: State, summary: Mapping[str, Any], peak: float | None, new_baseline: bool) -> State:
     """The running set-up becomes what later teach-ins of its job are compared with."""
-    number, setups = state.run.setup.number, state.approved(state.run.job)
+    number, setups = state.setup.number, state.approved(state.current.job)
     if number not in setups:
         approvals = (*state.job.approvals, Approval(number, state.common.simulated, peak))
-        state = state.with_job(state.run.job, approvals=approvals)
-        state, setups = (
-            replace(state, teach_ins={**state.teach_ins, number: pack_rounded(summary)}),
-            [*setups, number],
-        )
-    return _without(state, state.run.job, setups[:-1] if new_baseline else setups[1:-LATEST_APPROVALS])
+        state = state.with_job(state.current.job, approvals=approvals)
+        state = replace(state, teach_ins={**state.teach_ins, number: pack_rounded(summary)})
+        setups.append(number)
+    return _without(state, state.current.job, setups[:-1] if new_baseline else setups[1:-LATEST_APPROVALS])
 
 
 def job_of(state: State, number: int, recorded_job: str | None) -> str | None:
     """Today's name of a set-up's job. `recorded_job` is the one that its crimps have in the journal."""
-    if number == state.run.setup.number:
-        return state.run.job
+    if number == state.setup.number:
+        return state.current.job
     for name, job in state.jobs.items():
         if any(approval.setup == number for approval in job.approvals):
             return name

@@ -65,7 +65,7 @@ class Job(Struct, frozen=True):
     models: ModelChoice = ModelChoice()
     approvals: tuple[Approval, ...] = ()
     """The first one, which is the baseline, and the latest few."""
-    # The next three are as the job was left. While it runs, `Run` has them.
+    # The next three are as the job was left. While it runs, `Current` has them.
     counts: dict[str, int] = field(default_factory=no_counts)
     batch: Batch | None = None
     trial: Trial | None = None
@@ -83,7 +83,7 @@ class SetUp(Struct, frozen=True):
     challenges: tuple[Challenge, ...] = ()
 
 
-class Run(Struct, frozen=True):
+class Current(Struct, frozen=True):
     """What is being made now. It is written with every crimp, so it is kept small."""
 
     job: str = FIRST_JOB
@@ -124,7 +124,7 @@ class Life(Moment):
 
 class State(Struct, frozen=True):
     common: Common = Common()
-    run: Run = Run()
+    current: Current = Current()
     latches: Latches = Latches()
     life: Life | None = None
     jobs: dict[str, Job] = {}
@@ -138,7 +138,11 @@ class State(Struct, frozen=True):
 
     @property
     def job(self) -> Job:
-        return self.job_named(self.run.job)
+        return self.job_named(self.current.job)
+
+    @property
+    def setup(self) -> SetUp:
+        return self.current.setup
 
     def job_named(self, name: str) -> Job:
         """A new one, if there is none of that name."""
@@ -159,11 +163,11 @@ class State(Struct, frozen=True):
     def with_common(self, **changes: Any) -> Self:
         return replace(self, common=replace(self.common, **changes))
 
-    def with_run(self, **changes: Any) -> Self:
-        return replace(self, run=replace(self.run, **changes))
+    def with_current(self, **changes: Any) -> Self:
+        return replace(self, current=replace(self.current, **changes))
 
     def with_setup(self, **changes: Any) -> Self:
-        return self.with_run(setup=replace(self.run.setup, **changes))
+        return self.with_current(setup=replace(self.setup, **changes))
 
     def with_job(self, name: str, **changes: Any) -> Self:
         return replace(self, jobs={**self.jobs, name: replace(self.job_named(name), **changes)})

@@ -46,10 +46,10 @@ class Station:
         # A start without pins, as when the config was left out, must neither show nor lift the press's holds.
         self._latches_of_press = state.latches
         state = state if self.driven else replace(state, latches=Latches())
-        state = _with_configured_model(state.with_job(state.run.job), models.configured)
-        setup, other_source = state.run.setup, state.common.simulated != source.simulated
+        state = _with_configured_model(state.with_job(state.current.job), models.configured)
+        setup, other_source = state.setup, state.common.simulated != source.simulated
         if not setup.number:  # If the state was lost, the journal's crimps keep the numbers of their set-ups.
-            state = state.with_run(setup=replace(setup, number=intake.highest_setup()))
+            state = state.with_current(setup=replace(setup, number=intake.highest_setup()))
         if other_source:  # The simulator's strokes say nothing of a sensor's, nor the other way round.
             state = state.with_common(habits=None)
         if other_source or setup.borrowed or not setup.number or not teaches:
@@ -60,7 +60,7 @@ class Station:
     @property
     def seen(self) -> Seen:
         state = self.state
-        return Seen(state.run.job, state.run.setup.number, state.latches.number)
+        return Seen(state.current.job, state.setup.number, state.latches.number)
 
     @property
     def model_hash(self) -> str | None:
@@ -75,7 +75,7 @@ class Station:
     @property
     def unconfirmed(self) -> bool:
         """A station that stops no press asks for a confirmation only of a doubtful teach-in."""
-        setup = self.state.run.setup
+        setup = self.state.setup
         is_asked_for = self.driven or bool(setup.doubts)
         return is_asked_for and self.judge.state == "judging" and not setup.confirmed
 
@@ -131,46 +131,46 @@ class Station:
         self.cancel_challenge()
         state = setups.ended(self.state, self.judge.learnt())
         if job is not None:
-            left, taken = state.run, state.job_named(job)
+            left, taken = state.current, state.job_named(job)
             recent = (job, *(name for name in state.common.recent_jobs if name != job))[:RECENT_JOBS]
             state = state.with_job(left.job, counts=left.counts, trial=left.trial).with_job(job)
-            state = state.with_run(job=job, counts=taken.counts, trial=taken.trial)
+            state = state.with_current(job=job, counts=taken.counts, trial=taken.trial)
             state = state.with_common(recent_jobs=recent)
         self._go_on(setups.begun(state, quick=quick, borrowed=borrowed))
 
     def change(self, state: State) -> Remark | None:
         """Take on other models or recipes. The running set-up goes on under them, or a note says why not."""
-        wanted = state.model_of(state.run.job)
+        wanted = state.model_of(state.current.job)
         # A model whose file was spoilt stays the job's, and is tried again only once it has been loaded anew.
-        was_missing = wanted == self.state.model_of(state.run.job) and not self.models.is_open(wanted)
+        was_missing = wanted == self.state.model_of(state.current.job) and not self.models.is_open(wanted)
         same_model = wanted == self.model_hash or was_missing
         if same_model and settings_of(self.config, state.job.recipe) == self.judge.settings:
             self.state = state
             self._open_shadow()
         else:
             self._go_on(replace(state, reference=self._snapshot()))
-        return say("teach_begins_again") if self.state.run.setup.number != state.run.setup.number else None
+        return say("teach_begins_again") if self.state.setup.number != state.setup.number else None
 
     def approve(self, *, new_baseline: bool = False) -> None:
         self.state = setups.approved(self.state, self.judge.summary(), self.judge.peak, new_baseline)
 
     def approve_unasked(self) -> None:
         """A teach-in that nobody is asked to confirm is approved as it is."""
-        run = self.state.run
-        is_taught = self.judge.state == "judging" and not run.setup.borrowed
-        if is_taught and not (self.unconfirmed or run.setup.confirmed):
+        current = self.state.current
+        is_taught = self.judge.state == "judging" and not current.setup.borrowed
+        if is_taught and not (self.unconfirmed or current.setup.confirmed):
             self.approve()
 
     def end_challenge(self, challenge: Challenge) -> None:
         """The set-up keeps the latest result of each kind. The journal has them all."""
-        others = (done for done in self.state.run.setup.challenges if done.kind != challenge.kind)
-        self.state = self.state.with_setup(challenges=(*others, challenge)).with_run(challenge=None)
+        others = (done for done in self.state.setup.challenges if done.kind != challenge.kind)
+        self.state = self.state.with_setup(challenges=(*others, challenge)).with_current(challenge=None)
         self.announce(challenge.result)
 
     def cancel_challenge(self) -> None:
         """The crimps made so far count, so that cancelling hides no miss."""
-        challenge = self.state.run.challenge
-        self.state = self.state.with_run(challenge=None)
+        challenge = self.state.current.challenge
+        self.state = self.state.with_current(challenge=None)
         if challenge and challenge.made:
             self.end_challenge(challenge)
             for failed in holds.of_challenge(challenge):
@@ -195,9 +195,9 @@ class Station:
 
     def detail(self, remark: Remark) -> dict[str, Any]:
         """What every event says."""
-        run = self.state.run
-        where = {"job": run.job, "setup": run.setup.number, "model": self.model_hash}
-        return where | {"operator": run.context.get("operator")} | vars(remark)
+        current = self.state.current
+        where = {"job": current.job, "setup": current.setup.number, "model": self.model_hash}
+        return where | {"operator": current.context.get("operator")} | vars(remark)
 
     def announce(self, remark: Remark, level: int = logging.INFO, /, **more: Any) -> None:
         """An event, named by the remark's code. It waits for `publish`, to follow its crimp or command."""
@@ -215,7 +215,7 @@ class Station:
         return written
 
     def _go_on(self, state: State) -> None:
-        wanted, setup = state.model_of(state.run.job), state.run.setup
+        wanted, setup = state.model_of(state.current.job), state.setup
         self.judge = judge_of(state, self.models.get(wanted), settings_of(self.config, state.job.recipe))
         if self.judge.state == "teaching" and (setup.first_seq or setup.confirmed):
             # The crimps taught so far are dropped, so the record must not show them in the next teach-in.
@@ -227,22 +227,22 @@ class Station:
 
     def _open_shadow(self) -> None:
         state = self.state
-        self.shadow = shadow = self.models.get(state.shadow_of(state.run.job))
-        if not (shadow and state.run.trial and state.run.trial.model == shadow.hash):
+        self.shadow = shadow = self.models.get(state.shadow_of(state.current.job))
+        if not (shadow and state.current.trial and state.current.trial.model == shadow.hash):
             trial = Trial(shadow.hash, state.common.model_names.get(shadow.hash)) if shadow else None
-            self.state = state.with_run(trial=trial)
+            self.state = state.with_current(trial=trial)
 
     def _lasting(self) -> tuple[Hold, ...]:
-        run = self.state.run
-        doubts = run.setup.doubts if self.unconfirmed else None
-        return holds.present(self.health, self.judge.refusal, doubts, run.batch)
+        current = self.state.current
+        doubts = current.setup.doubts if self.unconfirmed else None
+        return holds.present(self.health, self.judge.refusal, doubts, current.batch)
 
     def _set_latches(self, latches: Latches) -> None:
         if latches != self.state.latches:
             self.state = replace(self.state, latches=latches)
 
     def _snapshot(self) -> bytes | None:
-        return None if self.state.run.setup.borrowed else storage.pack(self.judge.snapshot())
+        return None if self.state.setup.borrowed else storage.pack(self.judge.snapshot())
 
 
 def _with_configured_model(state: State, model: Model | None) -> State:
@@ -250,4 +250,4 @@ def _with_configured_model(state: State, model: Model | None) -> State:
     if model is None or model.hash == state.common.configured_model:
         return state
     state = state.with_common(configured_model=model.hash, models=chosen(state.common.models, model.hash))
-    return state.with_job(state.run.job, models=chosen(state.job.models, None))
+    return state.with_job(state.current.job, models=chosen(state.job.models, None))

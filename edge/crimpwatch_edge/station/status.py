@@ -85,7 +85,7 @@ class Status:
 
 def status_of(station: Station) -> Status:
     """All but what only the agent knows: the broker, the journal and the clock."""
-    state, run, judge = station.state, station.state.run, station.judge
+    state, current, judge = station.state, station.state.current, station.judge
     settings, jobs = judge.settings, state.common.recent_jobs
     guarding = built_in_model() if judge.guard.built_in else judge.model
     return Status(
@@ -93,31 +93,31 @@ def status_of(station: Station) -> Status:
         state="teaching" if judge.state == "teaching" else "ready",
         holds=station.holding(),
         seen=station.seen,
-        job=run.job,
+        job=current.job,
         jobs=jobs,
         quick_jobs=tuple(filter(state.approved, jobs)),
         recipe=state.job.recipe,
         tolerances=Tolerances(settings.peak_tolerance_percent, settings.work_tolerance_percent),
         settings=state.common.settings_hash,
-        setup=run.setup.number,
-        context=run.context,
+        setup=current.setup.number,
+        context=current.context,
         reference="unconfirmed" if station.unconfirmed else judge.state,
         taught=judge.taught,
         teach_crimps=judge.teach_crimps,
-        teach_doubts=run.setup.doubts,
-        teach_warning="; ".join(doubt.text for doubt in run.setup.doubts) or None,
+        teach_doubts=current.setup.doubts,
+        teach_warning="; ".join(doubt.text for doubt in current.setup.doubts) or None,
         sensitivity=judge.sensitivity,
         sensitivity_text=judge.sensitivity.text if judge.sensitivity else None,
         guard=judge.guard,
         model=station.model_hash,
         model_name=state.common.model_names.get(station.model_hash or ""),
-        shadow=run.trial,
+        shadow=current.trial,
         classes=tuple(guarding.classes) if guarding else (),
         simulated=station.simulated,
-        counts=run.counts,
-        batch=run.batch,
-        challenge=run.challenge,
-        challenges=run.setup.challenges,
+        counts=current.counts,
+        batch=current.batch,
+        challenge=current.challenge,
+        challenges=current.setup.challenges,
         users=tuple(KnownUser(user.name, user.role) for user in state.common.users),
         drift_percent=round(judge.drift, 1),
         worn=bool(judge.worn),

@@ -14,10 +14,10 @@ from crimpwatch_edge.station.state import (
     RECENT_JOBS,
     Approval,
     Common,
+    Current,
     Job,
     Life,
     ModelChoice,
-    Run,
     SetUp,
     State,
 )
@@ -31,8 +31,10 @@ from crimpwatch_shared.verdict import Reason
 Stored = Mapping[str, Any]
 """By key: bytes, or what JSON holds. In a change, None forgets the key."""
 
-_KEYS = {"common": "station", "run": "run", "latches": "latches", "life": "life", "reference": "snapshot"}
+_KEYS = {"common": "station", "current": "run", "latches": "latches", "life": "life", "reference": "snapshot"}
+"""The key under which each field of `State` is stored."""
 _PREFIXES = {"jobs": "job:", "teach_ins": "teach_in:", "learnt": "learnt:"}
+"""The fields that are stored entry by entry."""
 _FORMAT_1_KEYS = ("job:", "counts:", "reference:", "confirmed:", "latched", "usual_stroke")
 
 
@@ -118,6 +120,7 @@ def _from_format_1(stored: Stored) -> State:
     latched = tuple(Hold(HoldCode(code), text) for code, text in stored.get("latched", {}).items())
     habits = None
     for rate, usual in stored.get("usual_stroke", {}).items():
+        # Format 1 counted in ticks, each of the whole samples in a millisecond.
         tick_s = max(1, float(rate) // 1000) / float(rate)
         habits = Habits(usual["height"], usual["span"] * tick_s, usual["width"] * tick_s)
     return State(
@@ -128,7 +131,7 @@ def _from_format_1(stored: Stored) -> State:
             configured_model=configured,
             habits=habits,
         ),
-        Run(running, setup, station["context"], jobs[running].counts),
+        Current(running, setup, station["context"], jobs[running].counts),
         Latches(latched, len(latched)),
         msgspec.convert(stored.get("life"), Life | None),
         jobs,

@@ -14,12 +14,13 @@ MAX_USERS = 200
 TRIES = 5
 LOCKED_S = 60.0
 """After `TRIES` wrong PINs in a row, a user gets one try in this time."""
+SALT_BYTES = 16
 HASH_ROUNDS = 50_000
 """About a tenth of a second on a Raspberry Pi, and every command of a user pays it."""
 
 
 def new_user(name: str, role: Role, pin: str) -> User:
-    salt = os.urandom(16)
+    salt = os.urandom(SALT_BYTES)
     return User(name, role, salt, _hash(pin, salt))
 
 

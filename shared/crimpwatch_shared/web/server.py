@@ -2,8 +2,6 @@
 
 import asyncio
 import logging
-import socket
-import ssl
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -65,32 +63,25 @@ def serving(
         **app_settings,
     )
     stop: Future[None] = Future()
-    serve = _serve(application, sockets, tls, stop, on_stop)
-    thread = threading.Thread(target=asyncio.run, args=[serve], name="page")
+
+    async def serve() -> None:
+        server = HTTPServer(
+            application,
+            ssl_options=tls,
+            max_body_size=MAX_BODY_BYTES,
+            idle_connection_timeout=PATIENCE_S,
+            body_timeout=PATIENCE_S,
+        )
+        server.add_sockets(sockets)
+        await asyncio.wrap_future(stop)
+        server.stop()
+        on_stop()
+        await server.close_all_connections()
+
+    thread = threading.Thread(target=asyncio.run, args=[serve()], name="page")
     thread.start()
     try:
         yield f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}/"
     finally:
         stop.set_result(None)
         thread.join()
-
-
-async def _serve(
-    application: Application,
-    sockets: list[socket.socket],
-    tls: ssl.SSLContext | None,
-    stop: Future[None],
-    on_stop: Callable[[], None],
-) -> None:
-    server = HTTPServer(
-        application,
-        ssl_options=tls,
-        max_body_size=MAX_BODY_BYTES,
-        idle_connection_timeout=PATIENCE_S,
-        body_timeout=PATIENCE_S,
-    )
-    server.add_sockets(sockets)
-    await asyncio.wrap_future(stop)
-    server.stop()
-    on_stop()
-    await server.close_all_connections()

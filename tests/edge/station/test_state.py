@@ -98,7 +98,7 @@ def test_a_state_of_a_later_release_is_refused():
 
 def test_a_crimp_rewrites_no_job():
     before = State().with_job("A").with_job("B")
-    assert storage.changes(before, before.with_run(counts={"ok": 1})).keys() == {"run"}
+    assert storage.changes(before, before.with_current(counts={"ok": 1})).keys() == {"run"}
     assert storage.load(storage.changes(None, before)) == before
 
 

@@ -151,3 +151,12 @@ def test_the_journal_names_who_set_a_recipe_and_a_model_before_their_job_ran(tmp
     who = [(event["kind"], event["detail"].get("user")) for event in events]
     assert who == [("recipes", "Li"), ("load", "Li"), ("job", "Wu"), ("taught", None), ("confirm", "Wu")]
     assert events[0]["detail"]["values"]["changed"] == {"A": {"peak_tolerance_percent": [12, 9]}}
+
+
+def test_signing_in_to_a_full_context_blocks_no_change_of_job(tmp_path):
+    with Rig(tmp_path) as rig:
+        rig.do("context", context={f"name {number}": "x" for number in range(32)})
+        rig.do("add_user", name="Li", new_pin="1234", role="engineer")
+        rig.do("sign_in", user="Li", pin="1234")
+        rig.do("job", job="B", user="Li", pin="1234")
+        assert rig.refusal("context", context={"more": "x"}, user="Li", pin="1234") == "context_full"
