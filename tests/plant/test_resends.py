@@ -1,7 +1,7 @@
 import pytest
 
 from crimpwatch_plant.record.opening import open_record
-from crimpwatch_plant.record.stations import read_stations
+from crimpwatch_plant.record.stations import read_stations, retire
 from crimpwatch_plant.record.store import now_ms, store
 from crimpwatch_plant.recorder.resends import Resends
 from tests.support.made_messages import MadePress
@@ -45,6 +45,13 @@ def test_nobody_is_told_to_resend_from_a_journal_that_was_replaced(record, caplo
     store(record, [press.verdicts(3)[2], press.status(journal="another", last_seq=0)])
     assert asked(record, 100) == []
     assert "no longer has" in caplog.text and "crimpwatch-edge resend" not in caplog.text
+
+
+def test_a_retired_press_is_not_asked(record):
+    press = MadePress()
+    store(record, [press.verdicts(3)[2], press.status()])
+    retire(record, press.station)
+    assert asked(record, 100) == []
 
 
 @pytest.mark.parametrize("status", [{"commands": False}, {"state": "stopped"}, {"backlog": 5000}])

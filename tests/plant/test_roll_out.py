@@ -163,6 +163,7 @@ def test_an_old_release_is_told_from_commands_that_are_off_and_a_retired_press_i
     number = plan.roll_out_model(record, MODEL)
     retire(record, "c")
     assert states(record, number) == ["upgrade", "commands"]
+    assert due(record) == {}
 
 
 def test_a_model_of_a_table_is_not_rolled_out(record, presses, tmp_path):

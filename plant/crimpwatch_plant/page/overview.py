@@ -24,8 +24,7 @@ def overview(database: Database, now_ms: int, hours: int = HOURS[-1]) -> dict[st
     with database.reading() as connection:
         stations = read_stations(connection, now_ms)
         counts, missing = _activity(connection, since_ms, now_ms), _missing(connection)
-        shown = [station for station in stations.values() if not station.retired]
-        presses = [_press(station, counts[station.name], missing[station.name]) for station in shown]
+        presses = [_press(station, counts[name], missing[name]) for name, station in stations.items()]
         return {
             "hours": hours,
             "recording": is_recording(connection, now_ms),

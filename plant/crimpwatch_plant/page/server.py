@@ -24,6 +24,7 @@ from crimpwatch_shared.web.settings import PageSettings
 
 STATIC = Path(__file__).with_name("static")
 CHUNK_BYTES = 2**20
+"""A report is sent in parts, so that a long one is never whole in memory."""
 
 
 @contextmanager

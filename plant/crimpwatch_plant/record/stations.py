@@ -31,7 +31,6 @@ class Station:
     unheard_ms: int
     held_ms: int
     """How long its present hold has lasted."""
-    retired: bool
 
     @property
     def is_running(self) -> bool:
@@ -42,16 +41,14 @@ class Station:
         return self.is_running and bool(self.status and self.status.commands)
 
 
-def read_stations(connection: Connection, now_ms: int) -> dict[str, Station]:
-    found = {}
-    for row in connection.execute(select(stations).order_by(stations.c.station)):
+def read_stations(connection: Connection, now_ms: int, *, with_retired: bool = False) -> dict[str, Station]:
+    found, query = {}, select(stations).order_by("station")
+    for row in connection.execute(query if with_retired else query.filter_by(retired=False)):
         unheard_ms = max(0, now_ms - row.heard_ms)
         state = "silent" if row.state not in OFF and unheard_ms > SILENT_MS else row.state or "unknown"
         status = decode(row.status, Status) if row.status else None
         held_ms = max(0, row.status_ms - row.held_since_ms) + unheard_ms if status and state == "held" else 0
-        found[row.station] = Station(
-            row.station, state, status, row.heard_ms, unheard_ms, held_ms, row.retired
-        )
+        found[row.station] = Station(row.station, state, status, row.heard_ms, unheard_ms, held_ms)
     return found
 
 

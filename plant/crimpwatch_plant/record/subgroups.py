@@ -113,6 +113,7 @@ def stretches(base_seq: int, mask: int) -> Iterator[range]:
 
 
 def count(some: Iterable[Subgroup], mask: str = "members") -> int:
+    """The crimps in a mask: one of `KINDS`, `members` or `rejects`."""
     return sum(getattr(subgroup, mask).bit_count() for subgroup in some)
 
 

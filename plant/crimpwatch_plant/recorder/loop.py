@@ -31,6 +31,7 @@ CLIENT_ID = "crimpwatch-recorder"
 BATCH = SESSION_WINDOW // 2
 """Messages in a transaction. The broker sends the next batch while one is stored."""
 BATCH_BYTES = 8 * 2**20
+"""Ends a batch of large messages early, to bound its memory."""
 BATCH_S = 0.5
 """The longest that a message waits for others to share its transaction."""
 QUIET_S = 0.02

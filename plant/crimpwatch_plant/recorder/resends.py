@@ -39,7 +39,8 @@ class Resends:
         self, connection: Connection, stations: Mapping[str, Station], now_s: float
     ) -> Iterator[tuple[str, dict[str, Any]]]:
         """Stations, each with the command to send it now."""
-        rows = connection.execute(select(gaps).order_by(gaps.c.journal, gaps.c.topic, gaps.c.first_seq)).all()
+        query = select(gaps).where(gaps.c.station.in_(stations)).order_by("journal", "topic", "first_seq")
+        rows = connection.execute(query).all()
         self._asking = {_key(gap): self._asking.get(_key(gap)) or _Asking(now_s + PATIENCE_S) for gap in rows}
         for _, of_sequence in groupby(rows, lambda gap: (gap.journal, gap.topic)):
             waiting = [gap for gap in of_sequence if self._asking[_key(gap)].due_s <= now_s]

@@ -52,7 +52,7 @@ def unheard_presses(connection: Connection, scope: Scope, ranges: Sequence[SeqRa
         backlog = (station.status and station.status.backlog) or 0
         behind = backlog > (IN_TRANSIT if station.is_running else 0)
         cut_off = station.state in ("offline", "silent") and station.heard_ms < (scope.until_ms or math.inf)
-        if (behind or cut_off) and not (station.retired or scope.shift):
+        if (behind or cut_off) and not scope.shift:
             ends = {r.journal: r.last_seq for r in ranges if r.station == station.name}
             in_report = any(_is_last(connection, *end) for end in ends.items())
             found.append(Unheard(station.name, station.heard_ms, backlog, in_report))
@@ -61,7 +61,7 @@ def unheard_presses(connection: Connection, scope: Scope, ranges: Sequence[SeqRa
 
 def missing_messages(connection: Connection, ranges: Sequence[SeqRange]) -> list[Missing]:
     """The gaps next to the crimps, and those of any press at their time: what is lost has no order or lot."""
-    stations = read_stations(connection, now_ms())
+    stations = read_stations(connection, now_ms(), with_retired=True)
     gaps = connection.execute(select(tables.gaps).order_by("station", "journal", "first_seq")).all()
     neighbours = [_neighbours(gap, stations[gap.station]) for gap in gaps]
     stored, _ = read_again(look_up(connection, tables.messages.c.id, chain.from_iterable(neighbours)))

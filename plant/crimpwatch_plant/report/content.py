@@ -115,11 +115,13 @@ def gather(database: Database, scope: Scope) -> Report:
             unheard=completeness.unheard_presses(connection, scope, ranges),
             conflicts=completeness.conflicting_crimps(connection, ranges),
             notices=[
-                (at, event) for at, event in events if event.kind in NOTICES and _touches(event, ranges)
+                (station, event)
+                for station, event in events
+                if event.kind in NOTICES and _touches(event, ranges)
             ],
             trends=trends(subgroups, {used.hash: used.content or {} for used in settings}),
             setups=_setups(origins, events),
-            challenges=[(at, event) for at, event in events if event.kind == "challenge_result"],
+            challenges=[(station, event) for station, event in events if event.kind == "challenge_result"],
             settings=settings,
             rejects=list(islice(crimps_of(connection, subgroups, "rejects", curves=True), MAX_LISTED)),
             recall=list(crimps_of(connection, subgroups)) if recalled else [],
@@ -170,7 +172,10 @@ def _settings(connection: Connection, subgroups: Sequence[Subgroup]) -> list[Set
 
     return [
         SettingsInUse(
-            *(settings, model, told(model, "name", Name), told(settings, "content", dict[str, Any])),
+            hash=settings,
+            model=model,
+            model_name=told(model, "name", Name),
+            content=told(settings, "content", dict[str, Any]),
             stations=sorted({subgroup.origin.station for subgroup in alike}),
             crimps=count(alike),
         )

@@ -53,7 +53,7 @@ def _points(values: Sequence[float | None] | np.ndarray) -> np.ndarray:
 
 def _path(points: np.ndarray, span: tuple[float, float]) -> str:
     low, high = span
-    heights = 99 - 98 * (points[:, 1] - low) / (high - low or 1)
+    heights = 99 - 98 * (points[:, 1] - low) / (high - low or 1)  # from the top, and clear of the frame
     return "M" + "%.1f,%.1f " * len(points) % tuple(np.column_stack([points[:, 0], heights]).ravel().tolist())
 
 

@@ -23,8 +23,7 @@ class CatchUp:
         due = {
             name: (station.status.journal, latest)
             for name, station in stations.items()
-            if station.status and not station.retired
-            if self._checked.get(name) != (station.status.journal, latest)
+            if station.status and self._checked.get(name) != (station.status.journal, latest)
         }
         if not due:
             return

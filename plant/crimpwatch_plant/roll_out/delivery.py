@@ -32,7 +32,8 @@ def due_deliveries(
     _take_answers(connection)
     next_at: dict[str, Any] = {}
     for delivery in _waiting(connection):
-        next_at.setdefault(delivery.station, delivery)
+        if delivery.station in stations:
+            next_at.setdefault(delivery.station, delivery)
     sent_bytes = 0
     for delivery in next_at.values():
         station = stations[delivery.station]

@@ -144,9 +144,8 @@ def _scope(change: Change) -> dict[str, Any]:
 
 
 def _presses(connection: Connection, named: Sequence[str]) -> list[str]:
-    stations = read_stations(connection, now_ms())
     check_known(connection, named)
-    if presses := sorted(set(named)) or [name for name, station in stations.items() if not station.retired]:
+    if presses := sorted(set(named or read_stations(connection, now_ms()))):
         return presses
     raise InputError("The record knows no press yet. Start `crimpwatch-plant serve`, and the presses.")
 

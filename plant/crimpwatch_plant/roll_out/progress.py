@@ -61,23 +61,17 @@ def progress(
     connection: Connection, stations: Mapping[str, Station], number: int | None = None
 ) -> list[Progress]:
     """Of that roll-out; or else of the latest and of all that still wait, newest first."""
-    latest = select(func.max(roll_outs.c.number)).scalar_subquery()
-    shown = [name for name, station in stations.items() if not station.retired]
-    waits = deliveries.c.state == DeliveryState.WAITING, deliveries.c.station.in_(shown)
-    waiting = select(deliveries.c.roll_out).where(*waits)
-    turned_away = select(*deliveries.c["station", "answer"]).where(*waits, deliveries.c.answer != "")
-    obstacles = {row.station: row.answer for row in connection.execute(turned_away)}
-    numbers = roll_outs.c.number
-    wanted = numbers == number if number else (numbers == latest) | numbers.in_(waiting)
-    query = select(*roll_outs.c["number", "time_ms", "change"]).where(wanted).order_by(numbers.desc())
+    waits = deliveries.c.state == DeliveryState.WAITING, deliveries.c.station.in_(stations)
+    waiting = connection.execute(select(deliveries).where(*waits)).all()
+    obstacles = {delivery.station: delivery.answer for delivery in waiting if delivery.answer}
+    latest = connection.scalar(select(func.max(roll_outs.c.number)))
+    numbers = {number} if number else {latest, *(delivery.roll_out for delivery in waiting)}
+    query = select(*roll_outs.c["number", "time_ms", "change"]).where(roll_outs.c.number.in_(numbers))
     found = []
-    for row in connection.execute(query).all():
+    for row in connection.execute(query.order_by(roll_outs.c.number.desc())).all():
+        own = connection.execute(select(deliveries).filter_by(roll_out=row.number).order_by("station"))
         answers = [
-            _answer(delivery, stations[delivery.station], obstacles.get(delivery.station))
-            for delivery in connection.execute(
-                select(deliveries).filter_by(roll_out=row.number).order_by("station")
-            )
-            if not stations[delivery.station].retired
+            _answer(d, stations[d.station], obstacles.get(d.station)) for d in own if d.station in stations
         ]
         found.append(Progress(row.number, row.time_ms, decode(row.change, Change), answers))
     return found

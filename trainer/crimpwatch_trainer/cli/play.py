@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from crimpwatch_trainer.reading import DataOptions
 
 _BATCH_S = 0.005
+"""About as often as a converter delivers samples."""
 
 
 @click.command()

@@ -31,8 +31,10 @@ from crimpwatch_trainer.training import TrainSettings, train
 
 TOPIC = "crimpwatch/demo/verdict"
 _TRAINING_CRIMPS = 800
+"""Enough to name each simulated defect, and trained in seconds."""
 _RATE_HZ = 10_000
 _DELIVERY_S = 10
+"""How long verdicts are awaited after the agent has ended."""
 
 
 def run(*, screen: bool = False) -> None:

@@ -8,6 +8,7 @@ from joblib import parallel_config
 from crimpwatch_shared.errors import InputError
 
 _CLUSTER_WAIT_S = 15
+"""Long enough for a scheduler or a worker that was started just before."""
 
 
 @contextmanager

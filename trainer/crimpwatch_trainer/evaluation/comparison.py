@@ -10,6 +10,7 @@ import numpy as np
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.model import Model, format1
 from crimpwatch_trainer.crimps import Crimps
+from crimpwatch_trainer.evaluation.rates import CONFIDENCE
 from crimpwatch_trainer.evaluation.scorecard import Scorecard, aligned, bulleted, paragraphs
 from crimpwatch_trainer.evaluation.scoring import find_teach_ins, judge_held_out, mark, scorecard
 from crimpwatch_trainer.training import fingerprints
@@ -47,7 +48,7 @@ class Comparison:
         first = next(iter(self.scorecards.values()))
         if len(self.models) == 1:
             return first.text()
-        parts = [[f"{first.method}. In brackets, 95% confidence intervals."]]
+        parts = [[f"{first.method}. In brackets, {CONFIDENCE:.0%} confidence intervals."]]
         parts += [
             [f"{name} ({self.models[name].hash})", *card.headline()] for name, card in self.scorecards.items()
         ]

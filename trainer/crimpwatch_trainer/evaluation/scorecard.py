@@ -24,6 +24,7 @@ MEASURES = {
     "f1": "F1",
 }
 _WIDTH = 100
+"""Notes are wrapped to fit a terminal."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ SUMMARY_FOLDS = 3
 SUMMARY_CRIMPS = 6_000
 """Of more crimps than this, the summary takes a sample."""
 _SUMMARY_SETUPS = 10
+"""The sample comes from at least this many, so that no single set-up decides the figures."""
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ import { element, onTap } from "./common/dom.js";
 import { isEnglish, t } from "./common/language.js";
 import { download } from "./common/request.js";
 
-function save(selection, kind = "html") {
+function save(scope, kind = "html") {
   const reader = { language: isEnglish() ? "en" : "zh", time_zone: Intl.DateTimeFormat().resolvedOptions().timeZone };
-  const name = ["report", ...Object.values(selection).filter(Boolean)].join(" ");
-  return download(`report.${kind}`, { ...selection, ...reader }, `${name}.${kind}`);
+  const name = ["report", ...Object.values(scope).filter(Boolean)].join(" ");
+  return download(`report.${kind}`, { ...scope, ...reader }, `${name}.${kind}`);
 }
 
-export const reportLink = (text, selection) =>
-  onTap(element("button", { className: "link", title: t("Report") }, text), () => save(selection));
+export const reportLink = (text, scope) =>
+  onTap(element("button", { className: "link", title: t("Report") }, text), () => save(scope));
 
 export const askReport = () =>
   ask({
@@ -26,5 +26,5 @@ export const askReport = () =>
       { title: t("File"), name: "kind", options: [[t("Report to print"), "html"], [t("Each crimp, as CSV"), "csv"]] },
     ],
     verb: t("Save"),
-    act: ({ kind, ...selection }) => save(selection, kind),
+    act: ({ kind, ...scope }) => save(scope, kind),
   });
