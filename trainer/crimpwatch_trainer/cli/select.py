@@ -1,7 +1,6 @@
 """`select`."""
 
 import itertools
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -88,6 +87,8 @@ def select(
         "scoring": found.scoring,
     }
     if output is not None:
+        from dataclasses import asdict
+
         from crimpwatch_trainer.classifier.file import to_file
         from crimpwatch_trainer.classifier.fitting import fit_forest, measure_held_out
 
