@@ -5,17 +5,52 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
-from crimpwatch_edge.cli import changes, views  # noqa: F401 (each adds its commands to `main`)
-from crimpwatch_edge.cli.base import FILE, all_of, fail, main, where
+from crimpwatch_edge.cli.options import FILE, all_of, where
+from crimpwatch_shared.errors import InputError
 
 SWITCH_INTERVAL_S = 0.0005
 """The longest that a busy thread keeps the loop from a verdict. Python's default is ten times that."""
+
+
+class _Main(click.Group):
+    """The commands of the other files are loaded when they are asked for, so a running agent has none."""
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return self.commands.get(cmd_name) or self._others().get(cmd_name)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted([*self.commands, *self._others()])
+
+    def _others(self) -> Mapping[str, click.Command]:
+        from crimpwatch_edge.cli.views import group
+
+        return group.commands
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except InputError as error:
+            _fail(error, 2)
+
+
+def _fail(error: Exception | str, code: int) -> NoReturn:
+    click.echo(f"crimpwatch-edge: {error}", err=True)
+    sys.exit(code)
+
+
+@click.group(cls=_Main)
+@click.version_option(package_name="crimpwatch")
+def main() -> None:
+    """Judge each crimp at the press, signal it, journal it and publish it."""
+    # Our arrays are small, and a pool of threads would only spin and take memory.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 settings = all_of(
     click.option(
@@ -71,9 +106,9 @@ def run(printing: bool, no_teach: bool, **flags: Any) -> None:
             gc.freeze()  # A collection of all that was imported would delay a verdict.
             agent.run()
     except (JournalError, UndeliveredError) as error:
-        fail(error, 1)
+        _fail(error, 1)
     if unprinted:
-        fail(
+        _fail(
             f"--print: {unprinted[0].strerror}. The verdicts are in the journal; see `export --verdicts`.", 1
         )
 

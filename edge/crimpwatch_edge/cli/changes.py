@@ -9,8 +9,11 @@ from typing import Any
 import click
 from click import argument, option
 
-from crimpwatch_edge.cli.base import FILE, Decorator, all_of, anyway, changing, main, obeyed, users, where
+from crimpwatch_edge.cli.options import FILE, Decorator, all_of, anyway, changing, obeyed, where
 from crimpwatch_shared.errors import InputError
+
+group = click.Group()
+"""`views.py` adds its commands too."""
 
 
 def send(action: str, **options: Any) -> None:
@@ -19,7 +22,7 @@ def send(action: str, **options: Any) -> None:
 
 def forward(name: str, summary: str, *options: Decorator) -> None:
     """Add a command that only passes its options on, to the action of its name."""
-    main.command(name, help=summary)(all_of(*options)(partial(send, name.replace("-", "_"))))
+    group.command(name, help=summary)(all_of(*options)(partial(send, name.replace("-", "_"))))
 
 
 def _measured(_: click.Context, field: click.Parameter, text: str | None) -> float | None:
@@ -89,7 +92,7 @@ forward(
 forward("sign-in", "Make --user the operator that verdicts name.", changing)
 
 
-@main.command()
+@group.command()
 @changing
 @argument("order", required=False)
 @quantity
@@ -128,7 +131,7 @@ forward("unload", "Take a model off.", changing, scope, option("--shadow", is_fl
 forward("rollback", "Undo the latest load or unload.", changing, scope)
 
 
-@main.command()
+@group.command()
 @changing
 @argument("model", type=FILE, metavar="MODEL.onnx")
 @scope
@@ -160,7 +163,7 @@ forward(
 forward("undo-label", "Take back the latest labelling that has not been taken back.", changing)
 
 
-@main.command()
+@group.command()
 @changing
 @argument("label")
 @argument("first", type=click.IntRange(1))
@@ -178,6 +181,11 @@ def label(first: int, last: int | None, **options: Any) -> None:
 
 
 # Users
+
+
+@group.group()
+def users() -> None:
+    """Name who may change what. With no users, anyone may."""
 
 
 @users.command()

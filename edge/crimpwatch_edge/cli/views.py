@@ -7,13 +7,14 @@ from typing import Any
 
 import click
 
-from crimpwatch_edge.cli.base import FILE, anyway, ask, changing, main, obeyed, state_directory, users, where
+from crimpwatch_edge.cli.changes import group, users
+from crimpwatch_edge.cli.options import FILE, anyway, ask, changing, obeyed, state_directory, where
 from crimpwatch_shared.errors import InputError
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the list as JSON.")
 
 
-@main.command()
+@group.command()
 @where
 @click.option("--json", "as_json", is_flag=True, help="Print the status message.")
 def status(as_json: bool, **options: Any) -> None:
@@ -23,7 +24,7 @@ def status(as_json: bool, **options: Any) -> None:
     click.echo(json.dumps(message) if as_json else "\n".join(lines))
 
 
-@main.command()
+@group.command()
 @changing
 @click.option(
     "--import", "source", type=FILE, metavar="FILE", help="Store the recipes of a CSV or .xlsx file."
@@ -61,7 +62,7 @@ def jobs(
         print_table([*names[:4], "peak %", "work %", "model", "approved set-ups", "state"], rows)
 
 
-@main.command()
+@group.command()
 @where
 @click.option("--job", metavar="NAME", help="Only those that bear on this job.")
 @as_json
@@ -86,7 +87,7 @@ def list_users(**options: Any) -> None:
     print_table(["name", "role"], (user.values() for user in obeyed("users", **options)["values"]["users"]))
 
 
-@main.command()
+@group.command()
 @where
 @click.argument("seq", type=click.IntRange(1))
 @click.option("--json", "as_json", is_flag=True, help="Print the messages themselves.")
@@ -125,7 +126,7 @@ def explain(seq: int, as_json: bool, **options: Any) -> None:
     print_table(["time", "event", "who", "what"], rows)
 
 
-@main.command()
+@group.command()
 @where
 @click.option("-o", "--output", type=FILE, required=True, metavar="FILE.csv")
 @click.option("--verdicts", is_flag=True, help="Verdicts for a spreadsheet, in place of curves to train on.")

@@ -105,7 +105,7 @@ def test_an_agent_loads_only_what_it_uses(tmp_path):
         *("crimpwatch_trainer", "crimpwatch_plant", "scipy", "sklearn", "pandas", "numba", "onnx"),
         *("openpyxl", "chardet", "jinja2", "sqlalchemy"),
         *("numpy.ma", "numpy.random", "numpy.fft", "numpy.polynomial"),  # numpy loads these on first use
-        "crimpwatch_edge.cli.doctor",
+        *(f"crimpwatch_edge.cli.{name}" for name in ("changes", "doctor", "views")),
     }
     when_used = {"gpiozero", "paho", "tornado", "asyncio"}
     assert not imported() & (never | when_used | {"serial"})

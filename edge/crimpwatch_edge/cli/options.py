@@ -1,10 +1,9 @@
-"""The group of commands, the options that they share, and their way to the running agent."""
+"""The options that commands share, and their way to the running agent."""
 
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import click
 
@@ -25,32 +24,6 @@ HINTS = {
 """What the command line adds to the agent's words, which name no flags."""
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
-
-
-class _Main(click.Group):
-    def invoke(self, ctx: click.Context) -> None:
-        try:
-            super().invoke(ctx)
-        except InputError as error:
-            fail(error, 2)
-
-
-def fail(error: Exception | str, code: int) -> NoReturn:
-    click.echo(f"crimpwatch-edge: {error}", err=True)
-    sys.exit(code)
-
-
-@click.group(cls=_Main)
-@click.version_option(package_name="crimpwatch")
-def main() -> None:
-    """Judge each crimp at the press, signal it, journal it and publish it."""
-    # Our arrays are small, and a pool of threads would only spin and take memory.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
-
-@main.group()
-def users() -> None:
-    """Name who may change what. With no users, anyone may."""
 
 
 def all_of(*options: Decorator) -> Decorator:
