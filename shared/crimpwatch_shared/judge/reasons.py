@@ -37,7 +37,7 @@ NO_MODEL = Reason("no_model", "no model judges these crimps, so the reference gu
 
 def of_residuals(seen: Comparison, checks: tuple[str, ...], limit: float) -> list[Reason]:
     """The check that lies furthest out, and the next if it too is past `limit`."""
-    sizes = list(map(abs, seen.z_scores.tolist()))
+    sizes = seen.z_sizes.tolist()
     first = sizes.index(max(sizes))
     found, sizes[first] = [_of_residual(seen, checks[first], first)], 0
     if (size := max(sizes)) > limit:
@@ -112,7 +112,7 @@ def of_empty_strokes(percent: float) -> Reason:
 
 def worst_zone(seen: Comparison) -> str | None:
     """Of a curve."""
-    sizes = list(map(abs, seen.z_scores.tolist()[1 : 1 + len(_ZONES)]))
+    sizes = seen.z_sizes.tolist()[1 : 1 + len(_ZONES)]
     return _ZONES[sizes.index(max(sizes))] if seen.measures else None
 
 

@@ -58,9 +58,10 @@ class Comparison(Struct, frozen=True, eq=False):
     """The reference's checks."""
     residuals: np.ndarray
     """How far the crimp's lie from those."""
-    z_scores: np.ndarray
+    z_sizes: np.ndarray
+    """The same in spreads, and without their signs."""
     worst_z: float
-    """The largest of those without its sign; in a wide table, a few odd ones count for less."""
+    """The largest of those; in a wide table, a few odd ones count for less."""
     measures: Measures | None
 
 
@@ -140,8 +141,7 @@ class Reference:
 
     def compare(self, vectors: np.ndarray) -> Iterator[Comparison]:
         residuals = self.form.residuals(vectors, self.level, self.values)
-        z_scores = residuals * self._per_spread
-        sizes = np.abs(z_scores)
+        sizes = np.abs(residuals * self._per_spread)
         if odd_ones := len(self.values) // _CHECKS_AN_ODD_ONE:
             steady = np.abs(self.values) > _STEADY_SPREADS * self.spread
             alone = (sizes / np.where(steady, _STEADY_DISCOUNT, _ODD_ONE_DISCOUNT)).max(axis=1)
@@ -149,7 +149,7 @@ class Reference:
         else:
             worst = np.maximum.reduce(sizes, 1)
         measures = self._measures(self.values + residuals)
-        return map(Comparison, vectors, repeat(self.values), residuals, z_scores, worst.tolist(), measures)
+        return map(Comparison, vectors, repeat(self.values), residuals, sizes, worst.tolist(), measures)
 
     def in_turn(self, vectors: np.ndarray, measure: Callable[[np.ndarray], Iterable[T]]) -> Iterator[T]:
         """What `measure` finds of each crimp, as the reference stands after those before it."""

@@ -1,5 +1,6 @@
 """The smallest defects that a set-up can see, in percent."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import Literal, Self
 
@@ -8,10 +9,13 @@ import numpy as np
 
 from crimpwatch_shared.features import STRAND_DIP, flank_dip
 from crimpwatch_shared.judge.shift import SLACK
+from crimpwatch_shared.judge.weighing import Scales, Weighed
 
 # A run is plain within some twenty crimps if each leans this far.
-RUN_LEANING = SLACK + 0.1
-_LARGEST_LOSS, _HALVINGS = 0.5, 10
+_RUN_LEANING = SLACK + 0.1
+_LARGEST_LOSS = 0.5
+# The smallest defect is looked for among so many sizes, and then among as many between the best two.
+_SIZES = 32
 _WORDS = {
     "singly": "enough for one missing strand",
     "in_a_run": "enough for one missing strand only when several crimps in a row lack one",
@@ -29,15 +33,14 @@ class Sensitivity(msgspec.Struct, frozen=True):
     one_strand: Literal["singly", "in_a_run", "no"]
 
     @classmethod
-    def of(
-        cls, level: np.ndarray, rejects: Callable[[np.ndarray], bool], leans: Callable[[np.ndarray], bool]
-    ) -> Self:
+    def of(cls, scales: Scales, leanings: Callable[[Weighed], list[float]]) -> Self:
         """Found by putting ever smaller defects on the reference's own curve."""
+        level = scales.reference.level
         dip = flank_dip(level)
-        flank = _smallest(lambda size: rejects(level - size * dip))
-        run = _smallest(lambda size: leans(level - size * dip), flank)
+        flank = _smallest(scales, dip, lambda crimp: crimp.used > 1)
+        run = _smallest(scales, dip, lambda crimp: max(leanings(crimp)) > _RUN_LEANING, flank)
         return cls(
-            force_percent=round(100 * _smallest(lambda size: rejects(level * (1 - size))), 1),
+            force_percent=round(100 * _smallest(scales, level, lambda crimp: crimp.used > 1), 1),
             flank_percent=round(100 * flank, 1),
             run_percent=round(100 * run, 1),
             one_strand="singly" if flank <= STRAND_DIP else "in_a_run" if run <= STRAND_DIP else "no",
@@ -51,9 +54,14 @@ class Sensitivity(msgspec.Struct, frozen=True):
         )
 
 
-def _smallest(is_seen: Callable[[float], bool], high: float = _LARGEST_LOSS) -> float:
-    low = 0.0
-    for _ in range(_HALVINGS):
-        middle = (low + high) / 2
-        low, high = (low, middle) if is_seen(middle) else (middle, high)
+def _smallest(
+    scales: Scales, loss: np.ndarray, is_seen: Callable[[Weighed], bool], high: float = _LARGEST_LOSS
+) -> float:
+    """The least share of `loss` that is seen when it is taken from the level."""
+    for step in high / _SIZES, high / _SIZES**2:
+        sizes = high - step * np.arange(_SIZES)[::-1]
+        crimps = list(scales.measure(scales.reference.level - sizes[:, None] * loss))
+        high = sizes.item(
+            bisect_left(crimps, True, hi=_SIZES - 1, key=lambda crimp: is_seen(scales.weigh(*crimp)))
+        )
     return high

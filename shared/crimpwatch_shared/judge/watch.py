@@ -11,7 +11,7 @@ from crimpwatch_shared.budget import CLEARLY_GOOD_Z, z_limit
 from crimpwatch_shared.features import STRAND_DIP, flank_dip
 from crimpwatch_shared.judge import reasons
 from crimpwatch_shared.judge.reference import Reference
-from crimpwatch_shared.judge.sensitivity import RUN_LEANING, Sensitivity
+from crimpwatch_shared.judge.sensitivity import Sensitivity
 from crimpwatch_shared.judge.shift import Evidence, ShiftWatch
 from crimpwatch_shared.judge.weighing import Scales, Weighed
 from crimpwatch_shared.model.guard import Guard
@@ -62,13 +62,8 @@ class Watch:
     @property
     def sensitivity(self) -> Sensitivity | None:
         """As it is after the teach-in or a restart, and again once the spread has doubled its crimps."""
-        level = self.reference.form.curve(self.reference.level)
-        if self._sensitivity is None and level is not None:
-            self._sensitivity = Sensitivity.of(
-                level,
-                rejects=lambda curve: self.scales.weigh_one(curve).used > 1,
-                leans=lambda curve: max(self._leanings(self.scales.weigh_one(curve))) > RUN_LEANING,
-            )
+        if self._sensitivity is None and self.reference.form.curve(self.reference.level) is not None:
+            self._sensitivity = Sensitivity.of(self.scales, self._leanings)
         return self._sensitivity
 
     def as_dict(self) -> dict[str, Any]:
@@ -104,7 +99,10 @@ class Watch:
         known = weighed.opinion.leanings if weighed.opinion else []
         if not self._checks:
             return known
-        return known + [-weighed.seen.z_scores.item(index) / _FLANK_LIMIT for index in self._checks]
+        sizes, residuals = weighed.seen.z_sizes, weighed.seen.residuals
+        return known + [
+            math.copysign(sizes[index] / _FLANK_LIMIT, -residuals[index]) for index in self._checks
+        ]
 
     def _is_clearly_good(self, weighed: Weighed) -> bool:
         doubted = weighed.opinion is not None and weighed.opinion.doubted
