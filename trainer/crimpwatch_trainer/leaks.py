@@ -6,7 +6,7 @@ has the form of a measurement, and is known only by its name.
 """
 
 import re
-from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,6 +41,16 @@ _GOOD_PASSED, _BAD_CAUGHT = 0.99, 0.5
 _ABOVE_CHANCE, _MOST_VERDICT_VALUES = 1.25, 8
 """For a column that is named like a verdict: those two shares added, where chance gives 1; and its values."""
 _COUNTER, _VERDICT, _SCORE = "counter or a time stamp", "verdict", "monitor's score"
+_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_MOST_NAMED = 6
+
+
+class _Classes(NamedTuple):
+    """Which crimps are labelled good and which bad, and how many labels there are."""
+
+    good: np.ndarray
+    bad: np.ndarray
+    number: int
 
 
 def check(crimps: Crimps) -> None:
@@ -51,33 +61,35 @@ def check(crimps: Crimps) -> None:
 
 def describe(crimps: Crimps) -> str | None:
     """The line that `check` would raise, if any."""
-    features = zip(crimps.columns, crimps.rows.T, strict=True) if crimps.columns else ()
-    extras = zip(crimps.extra_columns, crimps.extras.T, strict=True) if crimps.extras is not None else ()
-    columns = [*features, *extras]
-    found = {name: kind for name, values in columns if (kind := _kind(name, values, crimps))}
-    if not found:
+    labels = np.full(len(crimps), "", object) if crimps.labels is None else crimps.labels
+    is_good = labels == crimps.good
+    classes = _Classes(is_good, ~is_good & (labels != ""), len(set(labels.tolist())))
+    kinds = {
+        name: _kind(name, crimps.rows[:, column], classes) or _score(name, crimps.rows[:, column], classes)
+        for column, name in enumerate(crimps.columns or ())
+    }
+    if crimps.extras is not None:
+        extras = zip(crimps.extra_columns, crimps.extras.T, strict=True)
+        kinds |= {name: kind for name, values in extras if (kind := _kind(name, values, classes))}
+    if not (found := {name: kind for name, kind in kinds.items() if kind}):
         return None
-    causes = "; ".join(f"{_called(name)} looks like a {kind}" for name, kind in list(found.items())[:6])
+    causes = "; ".join(f"{_called(name)} looks like a {found[name]}" for name in list(found)[:_MOST_NAMED])
+    names = argument(",".join(name.removeprefix("column ") for name in found))
     runs = " (for a column that numbers runs, --group)" if _COUNTER in found.values() else ""
-    return f"{crimps.source}: {causes}. That gives the label away. Add --ignore {_argument(found)}{runs}."
+    return f"{crimps.source}: {causes}. That gives the label away. Add --ignore {names}{runs}."
 
 
 def _called(name: str) -> str:
     return name if name.startswith("column ") else f"column {quoted(name)}"
 
 
-def _argument(names: Iterable[str]) -> str:
-    return argument(",".join(name.removeprefix("column ") for name in names))
+def _words(name: str) -> str:
+    return name_key(_CAMEL_CASE.sub(" ", name))
 
 
-def _is_text(values: np.ndarray) -> bool:
-    return values.dtype == object and any(isinstance(value, str) for value in values)
-
-
-def _kind(name: str, values: np.ndarray, crimps: Crimps) -> str | None:
-    key = name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
-    suspect = bool(_VERDICT_NAME.search(key))
-    if _is_text(values):
+def _kind(name: str, values: np.ndarray, classes: _Classes) -> str | None:
+    suspect = bool(_VERDICT_NAME.search(_words(name)))
+    if values.dtype == object and any(isinstance(value, str) for value in values):
         keys = {word: label_key(str(word)) for word in set(values.tolist())}
         if len(keys) >= _FEWEST_ROWS and 2 * sum(bool(_STAMP.search(k)) for k in keys.values()) > len(keys):
             return _COUNTER
@@ -85,24 +97,18 @@ def _kind(name: str, values: np.ndarray, crimps: Crimps) -> str | None:
         values = np.array([keys[word] for word in values.tolist()], dtype=object)
     else:
         values = values.astype(float)
-        if _counts(values[np.isfinite(values)], named=bool(_COUNTER_NAME.search(key))):
+        if _counts(values[np.isfinite(values)], named=bool(_COUNTER_NAME.search(_words(name)))):
             return _COUNTER
-    if _follows_label(values, crimps, suspect=suspect):
-        return _VERDICT
-    is_feature = name in (crimps.columns or ())
-    return _SCORE if _SCORE_NAME.fullmatch(key) and is_feature and _separates(values, crimps) else None
+    return _VERDICT if _follows_label(values, classes, suspect=suspect) else None
 
 
-def _separates(values: np.ndarray, crimps: Crimps) -> bool:
-    """True if many bad crimps lie outside the range of nine in ten good ones."""
-    if crimps.labels is None:
-        return False
-    known = np.isfinite(values) & (crimps.labels != "")
-    good, bad = values[known & (crimps.labels == crimps.good)], values[known & (crimps.labels != crimps.good)]
-    if min(len(good), len(bad)) < _FEWEST_OF_A_KIND:
-        return False
+def _score(name: str, values: np.ndarray, classes: _Classes) -> str | None:
+    """A feature that is named like one, and by which many bad crimps lie outside nine in ten good ones."""
+    good, bad = (values[members & np.isfinite(values)] for members in (classes.good, classes.bad))
+    if not _SCORE_NAME.fullmatch(_words(name)) or min(len(good), len(bad)) < _FEWEST_OF_A_KIND:
+        return None
     low, high = np.quantile(good, [0.05, 0.95])
-    return bool(np.mean((bad < low) | (bad > high)) > 1 / 3)
+    return _SCORE if np.mean((bad < low) | (bad > high)) > 1 / 3 else None
 
 
 def _counts(values: np.ndarray, *, named: bool) -> bool:
@@ -125,16 +131,13 @@ def _counts(values: np.ndarray, *, named: bool) -> bool:
     return unique and (named or (whole and bool(np.mean(spacings == spacings.min()) > _SMALLEST_STEPS)))
 
 
-def _follows_label(values: np.ndarray, crimps: Crimps, *, suspect: bool) -> bool:
+def _follows_label(values: np.ndarray, classes: _Classes, *, suspect: bool) -> bool:
     """True for a few values, one of which marks the good crimps. A `suspect` need not do it as well."""
-    if crimps.labels is None:
-        return False
-    good = crimps.labels == crimps.good
-    bad = ~good & (crimps.labels != "")
+    good, bad = classes.good, classes.bad
     if min(good.sum(), bad.sum()) < _FEWEST_OF_A_KIND:
         return False
     distinct, codes = np.unique(values, return_inverse=True)
-    if len(distinct) > max(_MOST_VERDICT_VALUES * suspect, len(set(crimps.labels.tolist())) + 1):
+    if len(distinct) > max(_MOST_VERDICT_VALUES * suspect, classes.number + 1):
         return False
     passes = codes == np.bincount(codes[good]).argmax()
     passed, caught = passes[good].mean(), 1 - passes[bad].mean()

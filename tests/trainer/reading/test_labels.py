@@ -128,7 +128,7 @@ def test_a_file_of_any_name_in_a_folder_is_read_or_refused(tmp_path):
     (tmp_path / "cut" / "2.png").write_bytes(b"\x89PNG\0")
     assert read_crimps(tmp_path).labels.tolist() == ["ok", "cut", "note missing"]
     (tmp_path / "cut" / "2.asc").unlink()
-    with pytest.raises(InputError, match=r"cut: the folder holds only files that are no data"):
+    with pytest.raises(InputError, match=r"cut: the folder holds no data"):
         read_crimps(tmp_path)
     CURVES[1].tofile(tmp_path / "cut" / "2.wfm")
     with pytest.raises(InputError, match=r"2\.wfm: this is a binary file"):
@@ -162,3 +162,8 @@ def test_a_channel_that_numbers_a_recordings_classes_is_not_passed_over(tmp_path
     with pytest.raises(InputError, match="Add --label kind"):
         read_crimps(path, ALL_GOOD)
     assert read_crimps(path, DataOptions(label="kind", good="0")).labels.tolist() == ["0", "0", "1", "1"]
+
+
+def test_beside_an_empty_good_sheet_the_defects_do_not_lose_their_class(tmp_path):
+    with pytest.raises(InputError, match=r'sheet "ok".*no rows of numbers'):
+        read_crimps(workbook(tmp_path, ok=[NAMES], cut=[NAMES, *CURVES[:4].tolist()]), ALL_GOOD)

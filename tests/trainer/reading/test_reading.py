@@ -21,11 +21,13 @@ from crimpwatch_trainer.reading import (
     read,
     read_crimps,
 )
-from crimpwatch_trainer.reading.formats import text
+from crimpwatch_trainer.reading.formats import blocks, text
 from tests.trainer.crimp_files import CURVES, LABELS, NAMES, rows, samples, save
 
 TABLE = DataOptions(table=True, all_good=True)
 ALL_GOOD = DataOptions(all_good=True)
+WIDE = {ord(sign): ord(sign) + 0xFEE0 for sign in "-.0123456789"}
+NUMBERED = [*map(str, range(len(NAMES))), "Class"]
 
 
 def decimal_commas(table):
@@ -52,14 +54,26 @@ HABITS = {
     "trailing separator": (lambda t: [[*row, ""] for row in t], {}),
     "reversed columns": (lambda t: [row[::-1] for row in t], {}),
     "a column of notes": (lambda t: [[*row, 'a, "b"\nc' if i else "notes"] for i, row in enumerate(t)], {}),
+    "a space after each comma": (
+        lambda t: [[f' "{cell}"' if cell[0].isalpha() else f" {cell}" for cell in row] for row in t],
+        {"quotechar": "'"},
+    ),
+    "a date and a time": (
+        lambda t: [[f"02.01.2027 08:{i:02}" if i else "made", *row] for i, row in enumerate(t)],
+        {},
+    ),
+    "a name without a column": (lambda t: [[*t[0], "comment"], *t[1:]], {}),
+    "a numbered header, repeated": (lambda t: [NUMBERED, *t[1:21], NUMBERED, *t[21:]], {}),
     "times beside the force": (
         lambda t: [[f"t{n}" if i == 0 else str(n) for n in range(200)] + row for i, row in enumerate(t)],
         {},
     ),
+    "a remark without a name": (lambda t: [*t[:2], [*t[2], "new reel"], *t[3:]], {}),
     "no header": (lambda t: t[1:], {}),
-    "numbered header": (lambda t: [[*map(str, range(len(NAMES))), "Class"], *t[1:]], {}),
+    "numbered header": (lambda t: [NUMBERED, *t[1:]], {}),
     "repeated header": (lambda t: [*t[:20], t[0], *t[20:]], {}),
     "typographic minus": (lambda t: [[c.replace("-", "\u2212") for c in row] for row in t], {}),
+    "wide digits": (lambda t: [t[0], [c.translate(WIDE) for c in t[1][:-1]] + t[1][-1:], *t[2:]], {}),
     "a stray NUL": (lambda t: [*t[:2], [*t[2][:-1], t[2][-1] + "\0"], *t[3:]], {}),
     "untidy labels": (lambda t: [*t[:2], [*t[2][:-1], "OK "], [*t[3][:-1], " Ok"], *t[4:]], {}),
 }
@@ -312,18 +326,18 @@ def test_a_damaged_file_is_named(tmp_path, suffix, content):
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "a.csv").open("wb") as file:
-        file.truncate(limits.MAX_BYTES + 1)
-    with pytest.raises(InputError, match="past the limit of 2 GB"):
+        file.truncate(limits.MOST["bytes"] + 1)
+    with pytest.raises(InputError, match="past the limit of 2,000,000,000 bytes"):
         read_crimps(tmp_path / "a.csv")
 
 
 def test_packed_files_are_limited_by_their_unpacked_size(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
-    monkeypatch.setattr(limits, "MAX_CELLS", 100_000)
+    monkeypatch.setitem(limits.MOST, "bytes", 100_000)
+    monkeypatch.setitem(limits.MOST, "cells", 100_000)
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet1.xml", " " * 200_000)
     pq.write_table(pa.table({"force": np.zeros(200_000)}), tmp_path / "a.parquet")
-    with pytest.raises(InputError, match="when unpacked is past the limit"):
+    with pytest.raises(InputError, match="unpacked: past the limit"):
         read_crimps(tmp_path / "a.xlsx")
     with pytest.raises(InputError, match="past the limit of 100,000 cells"):
         read_crimps(tmp_path / "a.parquet")
@@ -477,3 +491,65 @@ def test_a_row_that_is_cut_short_has_no_label(tmp_path):
 def test_a_remark_after_one_label_does_not_shift_the_others(tmp_path):
     header, first, *body = rows()
     assert_all_read(read_crimps(save(tmp_path / "a.csv", [[*header, "remark"], [*first, "new reel"], *body])))
+
+
+def test_the_longest_curve_may_come_last_in_a_file_without_a_header(tmp_path, either_way):
+    curves = [curve[: 161 + place] for place, curve in enumerate(CURVES.tolist())]
+    crimps = read_crimps(
+        save(tmp_path / "a.csv", ([*c, name] for c, name in zip(curves, LABELS, strict=True)))
+    )
+    assert [stroke.samples.tolist() for stroke in crimps.rows] == curves
+    assert crimps.labels.tolist() == LABELS.tolist()
+
+
+def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path, either_way):
+    header, *body = ([*row, "a\nb" if place % 13 == 5 else "c"] for place, row in enumerate(rows()))
+    crimps = read_crimps(save(tmp_path / "a.csv", [["Press 4"], header, *body[:25], [], *body[25:]]))
+    assert [crimps.origin(index).split()[-1] for index in (0, 24, 25, 39)] == ["3", "27", "29", "43"]
+
+
+@pytest.mark.parametrize("row", [2, 30, 39])
+def test_an_open_quote_swallows_no_crimp(tmp_path, either_way, row):
+    path = save(tmp_path / "a.csv", with_cell(row, 200, '"cut'), quotechar="'")
+    with pytest.raises(InputError, match=f"row {row + 1}: a quote is never closed"):
+        read_crimps(path)
+
+
+def test_a_late_number_past_the_header_is_refused(tmp_path, either_way):
+    table = rows()
+    table[35].append("7")
+    with pytest.raises(InputError, match=r"row 36, column 202: .*more cells than the header"):
+        read_crimps(save(tmp_path / "a.csv", table))
+
+
+@pytest.mark.parametrize("delimiter", ",; ")
+def test_curves_after_their_label_may_differ_in_length(tmp_path, either_way, delimiter):
+    curves = [curve[: 200 - place % 7] for place, curve in enumerate(CURVES.tolist())]
+    body = ([label, *curve] for label, curve in zip(LABELS, curves, strict=True))
+    crimps = read_crimps(save(tmp_path / "a.csv", [["label", *NAMES], *body], delimiter=delimiter))
+    assert [stroke.samples.tolist() for stroke in crimps.rows] == curves
+
+
+def test_a_parquet_column_of_durations_keeps_its_unit(tmp_path):
+    times = np.arange(200) * np.timedelta64(500, "us")
+    pq.write_table(pa.table({"t": times, "force": CURVES[0]}), tmp_path / "a.parquet")
+    assert read_crimps(tmp_path / "a.parquet", ALL_GOOD).rows[0].rate_hz == 2000
+
+
+@pytest.mark.parametrize(
+    "habit",
+    [
+        "plain",
+        "semicolons and decimal commas",
+        "all quoted",
+        "a date and a time",
+        "title",
+        "a name without a column",
+        "trailing separator",
+    ],
+)
+def test_an_ordinary_file_is_split_cell_by_cell_only_in_its_head(tmp_path, monkeypatch, habit):
+    monkeypatch.setattr(blocks, "HEAD_BYTES", 100)
+    monkeypatch.delattr(text, "parse_rows")
+    change, dialect = HABITS[habit]
+    assert_all_read(read_crimps(save(tmp_path / "a.csv", change(rows()), **dialect)))

@@ -74,6 +74,7 @@ LAYOUTS = {
     "a rate per channel": ("Sample rate per channel,2000\nSamples,6000\nVolt", lambda i, t, v: f"{v}"),
     "the unit among the settings": ("Horizontal Units,ms\nTIME,CH1", lambda i, t, v: f"{t * 1000},{v}"),
     "units between spaces": ("  Time (ms)   Force (mV)", lambda i, t, v: f"{t * 1000:9.1f} {v * 1000:12.1f}"),
+    "seconds since 1970": ("timestamp,force", lambda i, t, v: f"{1.8e9 + t},{v}"),
     "milliseconds since 1970": ("timestamp,force", lambda i, t, v: f"{1.8e12 + t * 1000},{v}"),
     "a clock that ticks in seconds": ("Date&Time,CH1", lambda i, t, v: f"2027/01/02 10:00:{t + 10:.0f},{v}"),
     "a clock without hours": (
@@ -118,7 +119,7 @@ def recording_of(path, purpose=Purpose.JUDGE, **options):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_a_recording_is_read_by_its_structure(tmp_path, layout):
+def test_a_recording_is_read_by_its_structure(tmp_path, either_way, layout):
     recording = recording_of(record(tmp_path, *LAYOUTS[layout]))
     np.testing.assert_allclose(recording.samples, VOLTS, atol=1e-9)
     assert recording.rate_hz == pytest.approx(RATE, rel=1e-3)
@@ -327,3 +328,15 @@ def test_each_channel_may_have_times_of_its_own(tmp_path, head):
 def test_a_bad_first_time_is_named_and_not_taken_for_a_setting(tmp_path, cell):
     with pytest.raises(InputError, match=r'row 2, column "time \(ms\)"'):
         recording_of(record(tmp_path, "time (ms),force", lambda i, t, v: f"{t * 1000 if i else cell},{v}"))
+
+
+@pytest.mark.parametrize("title", ["", "Press 4", "Sample rate,2000"])
+@pytest.mark.parametrize("first", ["0,0,0,0", "0,0.5,1,1.5", "0,,,0.01", "0,n/a,n/a,0.01"])
+def test_a_recording_without_a_header_keeps_its_first_sample(tmp_path, title, first):
+    path = record(tmp_path, title, lambda i, t, v: f"{t},{i % 3},{i % 5},{v}" if i else first)
+    assert len(recording_of(path, channel="4").samples) == len(VOLTS)
+
+
+def test_a_first_row_that_looks_like_a_setting_is_not_left_out_in_silence(tmp_path):
+    reading = read(record(tmp_path, "ERR,0.5", lambda i, t, v: f"{t},{v}"), purpose=Purpose.JUDGE)
+    assert "the data begins in row 2" in reading.notes[0]

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from crimpwatch_shared.trace import condition
 from crimpwatch_shared.verdict import Reason
 from crimpwatch_trainer import leaks
 from crimpwatch_trainer.crimps import Crimps
 from crimpwatch_trainer.reading.joining import Reading
-from crimpwatch_trainer.reading.words import counted, listed, quoted
+from crimpwatch_trainer.reading.words import MOST_CLASSES, counted, listed, quoted
 
 _SHAPES = {
     "curves": "one curve a row",
@@ -18,8 +17,8 @@ _SHAPES = {
     "recording": "one sample a row",
 }
 _ROLES = ("ignored", "samples", "features", "time", "unused", "label", "setup", "group", "job")
-_MOST_CLASSES = 20
 _CURVES_TRIED = 2000
+"""Of a large file, so many show whether its curves can be judged."""
 
 
 def describe(reading: Reading) -> dict[str, Any]:
@@ -34,12 +33,12 @@ def describe(reading: Reading) -> dict[str, Any]:
         "file": crimps.source,
         "files": len(parts),
         "format": first.sheet.format,
-        "shape": "recording" if first.recording else "table" if first.features else "curves",
+        "shape": "recording" if first.recording else crimps.form.kind,
         "rows": len(first.sheet) if len(parts) == 1 else len(crimps),
         "columns": columns,
         "roles": {role: names for role, names in roles.items() if names},
         "crimps": len(crimps),
-        "setups": len(np.unique(crimps.setups)),
+        "setups": _setup_count(crimps),
         "labels": _label_counts(crimps),
         "good": crimps.good,
         "simulated": crimps.simulated,
@@ -47,7 +46,7 @@ def describe(reading: Reading) -> dict[str, Any]:
     notes = [*reading.notes, *caveats(crimps)]
     if leak := leaks.describe(crimps):
         notes.append(leak)
-    if crimps.columns is None and len(crimps):
+    if crimps.form.kind == "curves" and len(crimps):
         lengths = [len(stroke.samples) for stroke in crimps.rows]
         facts["curve_samples"] = [min(lengths), max(lengths)]
         notes += _unfit(crimps)
@@ -91,7 +90,7 @@ def lines(facts: dict[str, Any]) -> list[tuple[str, object]]:
 
 def census(crimps: Crimps) -> str:
     classes = _classes(_label_counts(crimps), crimps.good)
-    setups = counted(len(np.unique(crimps.setups)), "set-up")
+    setups = counted(_setup_count(crimps), "set-up")
     return f"{len(crimps):,} crimps in {setups}" + (f": {classes}" if classes else "")
 
 
@@ -102,21 +101,24 @@ def caveats(crimps: Crimps) -> list[str]:
         notes.append(
             "The crimps are simulated: they prove no accuracy, and a real sensor refuses their model."
         )
-    if crimps.labels is None:
-        return notes + [
-            "No crimp has a label, so all count as good. Training takes your word for that with --all-good."
-        ] * bool(len(crimps))
-    if crimps.presumed is not None and (
-        presumed := np.count_nonzero(crimps.presumed & (crimps.labels != ""))
-    ):
+    if crimps.labels is not None:
+        is_labelled = crimps.labels != ""
+        if crimps.presumed is not None and (presumed := np.count_nonzero(crimps.presumed & is_labelled)):
+            notes.append(
+                f"Training takes {counted(presumed, 'crimp')} as presumed good, on the monitor's or the "
+                "operator's word. A defect that the monitor missed is learnt as good."
+            )
+        if unlabelled := np.count_nonzero(~is_labelled):
+            notes.append(f"Training leaves out {counted(unlabelled, 'crimp')} without a label.")
+    elif len(crimps):
         notes.append(
-            f"Training takes {counted(presumed, 'crimp')} as presumed good, on the monitor's or the "
-            "operator's word. "
-            "A defect that the monitor missed is learnt as good."
+            "No crimp has a label, so all count as good. Training takes your word for that with --all-good."
         )
-    if unlabelled := np.count_nonzero(crimps.labels == ""):
-        notes.append(f"Training leaves out {counted(unlabelled, 'crimp')} without a label.")
     return notes
+
+
+def _setup_count(crimps: Crimps) -> int:
+    return len(set(crimps.setups.tolist()))
 
 
 def _label_counts(crimps: Crimps) -> dict[str, int]:
@@ -126,13 +128,14 @@ def _label_counts(crimps: Crimps) -> dict[str, int]:
 
 def _classes(counts: dict[str, int], good: str | None) -> str:
     shown = [f"{count:,} {quoted(name)}{' (good)' * (name == good)}" for name, count in counts.items()]
-    more = f", and {len(shown) - _MOST_CLASSES:,} more classes" if shown[_MOST_CLASSES:] else ""
-    return ", ".join(shown[:_MOST_CLASSES]) + more
+    more = f", and {len(shown) - MOST_CLASSES:,} more classes" if shown[MOST_CLASSES:] else ""
+    return ", ".join(shown[:MOST_CLASSES]) + more
 
 
 def _unfit(crimps: Crimps) -> list[str]:
     tried = crimps.rows[:: -(-len(crimps) // _CURVES_TRIED)]
-    faults = Counter(result.text for result in map(condition, tried) if isinstance(result, Reason))
+    results = map(crimps.form.prepare, crimps.form.in_bulk(tried))
+    faults = Counter(result.text for result in results if isinstance(result, Reason))
     return [
         f"{count:,} of {len(tried):,} curves tried cannot be judged: {text}."
         for text, count in faults.items()

@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,22 +19,23 @@ from crimpwatch_trainer.reading.words import quoted
 
 _FORMATS = ("png", "svg", "pdf")
 _CLASSES, _CRIMPS_A_CLASS, _POINTS, _FEATURES = 10, 40, 4000, 60
+"""More would not show in the picture."""
 
 
 def draw(reading: Reading, path: Path) -> None:
     """A recording with its strokes shaded, or else some crimps of each class."""
-    format = path.suffix.lower().lstrip(".")
+    crimps, format = reading.crimps, path.suffix.lower().lstrip(".")
     if format not in _FORMATS:
         raise InputError(f"{path}: a plot is .png, .svg or .pdf. End its name in one of those.")
     # A $ in a label is no formula, and a letter that the font lacks is drawn as a box.
     with rc_context({"text.parse_math": False}), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.filterwarnings("ignore", "Glyph|All-NaN")
         figure = Figure(figsize=(11, 5), layout="constrained")
-        axes = figure.add_subplot(title=quoted(Path(reading.crimps.source).name))
+        axes = figure.add_subplot(title=quoted(Path(crimps.source).name))
         if len(reading.parts) == 1 and (recording := reading.parts[0].recording):
             _recording(axes, recording)
         else:
-            _crimps(axes, reading.crimps)
+            {"curves": _curves, "table": _table}[crimps.form.kind](axes, crimps)
         with replacing(path) as scratch:
             figure.savefig(scratch, format=format, dpi=110)
 
@@ -49,20 +51,24 @@ def _recording(axes: Axes, recording: Recording) -> None:
     axes.legend(loc="upper right")
 
 
-def _crimps(axes: Axes, crimps: Crimps) -> None:
+def _curves(axes: Axes, crimps: Crimps) -> None:
+    axes.set(xlabel="sample", ylabel="signal")
+    _classes(axes, crimps)
+
+
+def _table(axes: Axes, crimps: Crimps) -> None:
+    rows, names = crimps.rows[:, :_FEATURES], crimps.form.checks[:_FEATURES]
+    low, high = np.nanmin(rows, axis=0), np.nanmax(rows, axis=0)
+    axes.set_xticks(range(len(names)), [name[:24] for name in names], rotation=90)
+    axes.set(ylabel="from least (0) to most (1)")
+    _classes(axes, replace(crimps, rows=(rows - low) / np.where(high > low, high - low, 1)))
+
+
+def _classes(axes: Axes, crimps: Crimps) -> None:
     labels = np.full(len(crimps), "", object) if crimps.labels is None else crimps.labels
-    rows = crimps.rows
-    if crimps.columns is None:
-        axes.set(xlabel="sample", ylabel="signal")
-    else:
-        rows = rows[:, :_FEATURES]
-        low, high = np.nanmin(rows, axis=0), np.nanmax(rows, axis=0)
-        rows = (rows - low) / np.where(high > low, high - low, 1)
-        axes.set_xticks(range(rows.shape[1]), [name[:24] for name in crimps.columns[:_FEATURES]], rotation=90)
-        axes.set(ylabel="from least (0) to most (1)")
     for colour, (label, count) in enumerate(Counter(labels.tolist()).most_common(_CLASSES)):
         members = np.flatnonzero(labels == label)
-        for row in rows[members[:: -(-count // _CRIMPS_A_CLASS)]]:
+        for row in crimps.rows[members[:: -(-count // _CRIMPS_A_CLASS)]]:
             values = crimps.form.recorded(row)
             axes.plot(*_outline(values), color=f"C{colour}", alpha=0.35, linewidth=0.8)
         axes.plot([], color=f"C{colour}", label=f"{count:,} {quoted(label) if label else 'without a label'}")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.reading import limits
-from crimpwatch_trainer.reading.words import is_good, label_key
+from crimpwatch_trainer.reading.words import is_good
 
 _CLUTTER = re.compile(r"[.~]|__MACOSX$|thumbs\.db$|desktop\.ini$|(readme|licen[cs]e|notes?)(\.\w+)?$", re.I)
 """What systems, editors and people leave beside the data."""
@@ -22,47 +22,37 @@ class DataFile(NamedTuple):
 
 
 def data_files(given: list[Path], good: str | None) -> list[DataFile]:
-    try:
-        # `crimps/*` in a shell names the folder of each class, and means the same as `crimps`.
-        if len(given) > 1 and all(map(Path.is_dir, given)) and any(is_good(p.name, good) for p in given):
-            return sorted(
-                (DataFile(path, p.parent, p.name) for p in given for path in _within(p)), key=_order
-            )
-        return [file for p in given for file in (_classed(p, good) if p.is_dir() else [DataFile(p)])]
-    except OSError as error:
-        raise InputError(f"{error.filename}: cannot be read: {error.strerror}. Check the path.") from error
+    # `crimps/*` in a shell names the folder of each class, and means the same as `crimps`.
+    if len(given) > 1 and all(map(Path.is_dir, given)) and any(is_good(p.name, good) for p in given):
+        return sorted((DataFile(path, p.parent, p.name) for p in given for path in _within(p)), key=_order)
+    return [file for p in given for file in (_classed(p, good) if p.is_dir() else [DataFile(p)])]
 
 
 def _classed(folder: Path, good: str | None) -> list[DataFile]:
     """The classes are the sub-folders at the depth of the good one. Those above them are set-ups."""
     trails = {path: path.relative_to(folder).parts[:-1] for path in _within(folder)}
-    names = {(name, depth) for trail in set(trails.values()) for depth, name in enumerate(trail)}
+    goods = [(name, d) for t in set(trails.values()) for d, name in enumerate(t) if is_good(name, good)]
     # Among presses A to H, G is not the good class.
-    _, depth = min(((label_key(n) == "g", d) for n, d in names if is_good(n, good)), default=(False, 0))
-    files = (
-        DataFile(path, folder.joinpath(*t[:depth]), "".join(t[depth:][:1])) for path, t in trails.items()
-    )
+    _, depth = min(((len(name) == 1, depth) for name, depth in goods), default=(False, 0))
+    files = (DataFile(p, folder.joinpath(*t[:depth]), "".join(t[depth:][:1])) for p, t in trails.items())
     return sorted(files, key=_order)
 
 
 def _within(top: Path) -> list[Path]:
-    files, size, folders, seen = [], 0, [top], {top.resolve()}
+    files, folders, seen = list[Path](), [top], {top.resolve()}
     for folder in folders:
         entries = [path for path in folder.iterdir() if not _CLUTTER.match(path.name)]
-        if entries and all(_DOCUMENT.search(path.name) for path in entries):
-            cure = "Export its crimps as CSV, or move it away."
-            raise InputError(f"{folder}: the folder holds only files that are no data. {cure}")
-        for path in entries:
-            if path.is_dir():
-                folders += [] if path.resolve() in seen else [path]  # a link may lead back up
-                seen.add(path.resolve())
-            elif not _DOCUMENT.search(path.name):
+        data = [path for path in entries if not _DOCUMENT.search(path.name)]
+        if not data and (entries or folder is top):
+            raise InputError(f"{folder}: the folder holds no data. Export its crimps as CSV, or remove it.")
+        for path in data:
+            if not path.is_dir():
                 files.append(path)
-                limits.check_bytes(str(top), size := size + path.stat().st_size)
-        if len(files) > limits.MAX_FILES:
-            raise InputError(f"{top}: past the limit of {limits.MAX_FILES:,} files. Use a part of them.")
-    if not files:
-        raise InputError(f"{top}: the folder holds no data. Add CSV, .xlsx, .npy or .parquet files.")
+            elif path.resolve() not in seen:  # a link may lead back up
+                seen.add(path.resolve())
+                folders.append(path)
+        limits.check(top, files=len(files))
+    limits.check(top, bytes=sum(path.stat().st_size for path in files))
     return files
 
 

@@ -1,8 +1,8 @@
 """The crimps of several files and folders as one run of production."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.crimps import Crimps
 from crimpwatch_trainer.reading import limits
-from crimpwatch_trainer.reading.folders import data_files
+from crimpwatch_trainer.reading.folders import DataFile, data_files
 from crimpwatch_trainer.reading.formats import read_sheets
 from crimpwatch_trainer.reading.labels import classify, require_labels
 from crimpwatch_trainer.reading.options import DataOptions, Purpose
@@ -22,6 +22,7 @@ from crimpwatch_trainer.reading.shapes.rows import read_rows
 from crimpwatch_trainer.reading.words import YES, label_key, listed, name_key
 
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
+Columns = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,15 +39,8 @@ class Reading:
         return any(part.cells.keys() & {"setup", "job"} for part in self.parts)
 
 
-def read_crimps(
-    paths: Paths,
-    options: DataOptions | None = None,
-    purpose: Purpose = Purpose.TRAIN,
-    *,
-    features: Sequence[str] | None = None,
-) -> Crimps:
-    """The crimps in these files or folders. `features` are the columns that a table model asks for."""
-    return read(paths, options, purpose, features=features).crimps
+def read_crimps(paths: Paths, options: DataOptions | None = None, purpose: Purpose = Purpose.TRAIN) -> Crimps:
+    return read(paths, options, purpose).crimps
 
 
 @np.errstate(all="ignore")  # a file's infinities are reported by their row and column
@@ -58,90 +52,100 @@ def read(
     features: Sequence[str] | None = None,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Reading:
-    """As `read_crimps`, with how each file was understood."""
+    """The crimps in these files or folders. `features` are the columns that a table model asks for."""
     options = options or DataOptions()
     given = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
     if not given:
         raise InputError("no data is given. Name a file or a folder.")
     source = _named(list(map(str, given)))
-    is_table = options.table or features is not None or purpose is Purpose.SELECT
-    files, parts, owners, cells = data_files(given, options.good), [], [], 0
-    for done, (path, folder, label) in enumerate(files, 1):
-        for sheet in read_sheets(path, options):
-            limits.check_shape(source, cells := cells + sheet.numbers.size, 1)
-            parts.append(part := Part(sheet, options, purpose, features or ()))
-            if not is_table and is_recording(part):
-                read_recording(part, one_crimp=folder is not None)
-            else:
-                read_rows(part, is_table=is_table)
-            part.read_cells()
-            if named_class := "label" not in part.cells and (sheet.label or label):
-                part.cells["label"] = np.full(len(part.rows), named_class, object)
-            # A file is a set-up, but single crimps, and classes in sheets or folders, were made in one.
-            shared = done if sheet.label else folder
-            owners += [shared if named_class or len(part.rows) == 1 else part] * len(part.rows)
-        if progress and len(files) > 1:
-            progress("reading", done, len(files))
+    parts, cells = [], 0
+    try:
+        files = data_files(given, options.good)
+        for done, file in enumerate(files, 1):
+            for sheet in read_sheets(file.path, options):
+                limits.check(source, cells=(cells := cells + sheet.numbers.size))
+                parts.append(part := Part(sheet, options, purpose, features))
+                _find_crimps(part, file)
+            if progress and len(files) > 1:
+                progress("reading", done, len(files))
+    except OSError as error:
+        cause = f"cannot be read: {error.strerror or error}"
+        raise InputError(f"{error.filename or source}: {cause}. Check the path.") from error
 
     if purpose is Purpose.TRAIN:
         require_labels(source, parts, options)
-    crimps = _join(source, parts, owners, (options.good or "ok") if options.all_good else "")
+    crimps, goods = _join(source, parts, options)
     sources = defaultdict(list)  # a note that many files share is given once
     for part in parts:
         for note in part.sheet.notes:
             sources[note].append(part.sheet.source)
-    if crimps.labels is not None:
-        labels, goods = classify(crimps.labels, options.good)
-        crimps = replace(crimps, labels=labels if any(labels) else None, good=next(iter(goods), None))
-        if len(goods) > 1:
-            sources[f"{listed(goods)} are all taken as the good class."] = [source]
+    if len(goods) > 1:
+        sources[f"{listed(goods)} are all taken as the good class."] = [source]
     return Reading(crimps, parts, [f"{_named(names)}: {note}" for note, names in sources.items()])
+
+
+def _find_crimps(part: Part, file: DataFile) -> None:
+    if is_recording(part):
+        read_recording(part, one_crimp=file.folder is not None)
+    else:
+        read_rows(part)
+    part.read_cells()
+    if named_class := "label" not in part.cells and (part.sheet.label or file.label):
+        part.cells["label"] = np.full(len(part.rows), named_class, object)
+    # A file is a set-up, but single crimps, and classes in sheets or folders, were made in one.
+    if named_class or len(part.rows) == 1:
+        part.owner = id(file) if part.sheet.label else file.folder
 
 
 def _named(names: list[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
 
 
-def _join(source: str, parts: list[Part], owners: Sequence[object], default_label: str) -> Crimps:
-    """Crimps with the same owner are one set-up, unless a column says otherwise."""
-
-    def joined(columns: Iterable[np.ndarray | None], absent: object) -> np.ndarray:
-        pairs = zip(parts, columns, strict=True)
-        return np.concatenate([np.full(len(p.rows), absent, object) if c is None else c for p, c in pairs])
-
-    roles = {role for part in parts for role in part.cells}
-    cells = {r: joined((p.cells.get(r) for p in parts), default_label * (r == "label")) for r in roles}
-    keys = {role: list(map(cache(label_key), cells[role])) for role in roles - {"label", "seq"}}
+def _join(source: str, parts: list[Part], options: DataOptions) -> tuple[Crimps, list[str]]:
+    """With the words for good among their labels."""
+    absent = {"label": options.good or "ok"} if options.all_good else {}
+    cells = _joined(parts, [part.cells for part in parts], lambda role: absent.get(role, ""))
+    keys = {role: list(map(cache(label_key), cells[role])) for role in cells.keys() - {"label", "seq"}}
+    extras = _joined(parts, [part.extras() for part in parts], lambda name: np.nan)
+    labels, goods = classify(cells.get("label", []), options.good)
+    owners = np.repeat(_numbered([part.owner for part in parts]), [len(part.rows) for part in parts]).tolist()
 
     def numbered(role: str) -> np.ndarray:
-        """From 0. The same set-up or group in two files, jobs, stations or journals is two."""
+        """The same set-up or group in two files, jobs, stations or journals is two."""
         columns = [keys[name] for name in (role, "job", "station", "journal") if name in keys]
-        numbers: dict[object, int] = {}
-        return np.array(
-            [numbers.setdefault(k, len(numbers)) for k in zip(owners, *columns, strict=True)], int
-        )
+        return _numbered(list(zip(owners, *columns, strict=True)))
 
-    def is_one_of(role: str, words: list[str]) -> np.ndarray | None:
-        return np.isin(keys[role], words) if role in keys else None
-
-    extras_of = [part.extras() for part in parts]
-    names = tuple(dict.fromkeys(name for own in extras_of for name in own))
-    extras = [joined((own.get(name) for own in extras_of), np.nan) for name in names]
     return Crimps(
         source,
         rows=np.concatenate([_like(parts[0], part) for part in parts]) if parts[1:] else parts[0].rows,
         setups=numbered("setup"),
         columns=parts[0].features,
-        labels=cells.get("label"),
-        groups=numbered("group") if "group" in roles else None,
-        jobs=classify(cells["job"], "")[0] if "job" in roles else None,
-        presumed=is_one_of("label source", ["monitor", "operator"]),
-        rejected=is_one_of("verdict", ["nok"]),
+        labels=labels if any(labels) else None,
+        good=next(iter(goods), None),
+        groups=numbered("group") if "group" in cells else None,
+        jobs=classify(cells["job"], "")[0] if "job" in cells else None,
+        presumed=np.isin(keys["label source"], ["monitor", "operator"]) if "label source" in keys else None,
+        rejected=np.isin(keys["verdict"], ["nok"]) if "verdict" in keys else None,
         origins=np.concatenate([_origins(part) for part in parts]),
         simulated=not {*YES, "simulated", "rebuilt"}.isdisjoint(keys.get("simulated", ())),
-        extra_columns=names,
-        extras=np.array(extras, object).T if names else None,
-    )
+        extra_columns=tuple(extras),
+        extras=np.array(list(extras.values()), object).T if extras else None,
+    ), goods
+
+
+def _joined(parts: list[Part], columns: list[Columns], absent: Callable[[str], object]) -> Columns:
+    """Each column through all the parts, filled up where a part lacks it."""
+    pieces: dict[str, list[np.ndarray]] = {name: [] for own in columns for name in own}
+    for part, own in zip(parts, columns, strict=True):
+        for name, found in pieces.items():
+            found.append(own[name] if name in own else np.full(len(part.rows), absent(name), object))
+    return {name: np.concatenate(found) for name, found in pieces.items()}
+
+
+def _numbered(keys: Sequence[object]) -> np.ndarray:
+    """From 0, in the order in which they first appear."""
+    numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+    return np.fromiter(map(numbers.get, keys), int, len(keys))
 
 
 def _origins(part: Part) -> np.ndarray:

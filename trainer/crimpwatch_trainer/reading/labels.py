@@ -1,6 +1,7 @@
 """Labels made into classes, and the check that none was missed: a defect would then be learnt as good."""
 
 from collections import Counter
+from collections.abc import Collection
 
 import numpy as np
 
@@ -10,17 +11,14 @@ from crimpwatch_trainer.reading.shapes.part import Part
 from crimpwatch_trainer.reading.words import MOST_CLASSES, argument, is_good, label_key, listed, quoted, tidy
 
 
-def classify(labels: np.ndarray, good: str | None) -> tuple[np.ndarray, list[str]]:
+def classify(labels: Collection[str], good: str | None) -> tuple[np.ndarray, list[str]]:
     """Each label in its class's commonest spelling, and the words for good, which all become the first."""
-    counts = Counter(labels.tolist())
-    names: dict[str, str] = {}
-    for label, _ in counts.most_common():
-        names.setdefault(label_key(label), tidy(label))
-    goods = [name for name in names.values() if name and is_good(name, good)]
-    name_of = {
-        label: goods[0] if names[label_key(label)] in goods else names[label_key(label)] for label in counts
-    }
-    return np.array([name_of[label] for label in labels.tolist()], dtype=object), goods
+    spellings: dict[str, str] = {}
+    common = Counter(labels).most_common()
+    names = {label: spellings.setdefault(label_key(label), tidy(label)) for label, _ in common}
+    goods = [name for name in spellings.values() if name and is_good(name, good)]
+    names |= {label: goods[0] for label, name in names.items() if name in goods}
+    return np.fromiter(map(names.get, labels), object), goods
 
 
 def require_labels(source: str, parts: list[Part], options: DataOptions) -> None:

@@ -16,13 +16,13 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".lvm", *_READERS)
 
 def read_sheets(path: Path, options: DataOptions) -> list[Sheet]:
     """A file's cells; only a workbook has several sheets. A suffix that is not known means text."""
+    limits.check(path, bytes=path.stat().st_size)
+    if path.suffix.lower() not in _READERS:
+        return [read_text(path, options)]
     try:
-        limits.check_bytes(str(path), path.stat().st_size)
-        return _READERS.get(path.suffix.lower(), read_text)(path, options)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror or error}. Check the path.") from error
+        return _READERS[path.suffix.lower()](path, options)
+    except (InputError, MemoryError, PermissionError):
+        raise
     except Exception as error:  # openpyxl, NumPy and Arrow raise a dozen kinds for a damaged file
-        if isinstance(error, InputError | MemoryError) or path.suffix.lower() not in _READERS:
-            raise
         cause = f"this is no {path.suffix} file of numbers, or it is damaged or locked by a password"
         raise InputError(f"{path}: {cause}. Save it again.") from error

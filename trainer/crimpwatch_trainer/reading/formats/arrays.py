@@ -16,13 +16,19 @@ from crimpwatch_trainer.reading.words import tidy
 def read_npy(path: Path, options: DataOptions) -> list[Sheet]:
     array: np.ndarray = np.lib.format.open_memmap(path, mode="r")
     if array.dtype.names and array.ndim == 1:
-        return [_sheet(path, "NumPy array", {name: array[name] for name in array.dtype.names}, options)]
+        fields = {
+            name: list(array[name]) if array[name].ndim > 1 else array[name] for name in array.dtype.names
+        }
+        return [_sheet(path, "NumPy array", fields, options)]
     array = np.squeeze(array) if array.ndim > 2 else array
-    if array.dtype.kind not in "fiub" or array.ndim not in (1, 2):
+    if array.dtype.kind not in "fiub" or array.ndim not in (1, 2) or not array.size:
         raise InputError(f"{path}: {array.shape} of {array.dtype} is no table. Save rows of numbers.")
-    if array.ndim == 2 and 0 < 8 * len(array) < array.shape[1] and (array[0, 1:] > array[0, :-1]).all():
+    if array.ndim == 2 and 8 * len(array) < array.shape[1] and (array[0, 1:] > array[0, :-1]).all():
         array = array.T  # a row of times above a row for each channel
-    return [_sheet(path, "NumPy array", {"": array}, options)]
+    limits.check(path, cells=array.size, columns=array[0].size)
+    return [
+        Sheet(str(path), "NumPy array", np.array(array, float, order="C").reshape(len(array), -1), {}, [])
+    ]
 
 
 def read_parquet(path: Path, options: DataOptions) -> list[Sheet]:
@@ -30,61 +36,45 @@ def read_parquet(path: Path, options: DataOptions) -> list[Sheet]:
     import pyarrow.parquet as pq
 
     meta, schema = pq.read_metadata(path), pq.read_schema(path)
-    groups = [meta.row_group(index) for index in range(meta.num_row_groups)]
-    limits.check_bytes(str(path), sum(group.total_byte_size for group in groups), " when unpacked")
-    values = sum(group.column(c).num_values for group in groups for c in range(meta.num_columns))
-    limits.check_shape(str(path), values, 1)
+    groups = map(meta.row_group, range(meta.num_row_groups))
+    chunks = [group.column(column) for group in groups for column in range(meta.num_columns)]
+    unpacked = sum(chunk.total_uncompressed_size for chunk in chunks)
+    limits.check(f"{path}, unpacked", bytes=unpacked, cells=sum(chunk.num_values for chunk in chunks))
     # An index that pandas saved without a name is of use only if it holds times.
     names = [f.name for f in schema if not f.name.startswith("__index_") or pa.types.is_temporal(f.type)]
     # Text stays a dictionary, or one long word in every row would be unpacked in every row.
     texts = [f.name for f in schema if f.type in (pa.string(), pa.large_string())]
     with pq.ParquetFile(path, read_dictionary=texts) as file:
-        fields = dict(_field(path, name, file.read([name]).column(0)) for name in names)
-    return [_sheet(path, "Parquet", fields, options)]
+        return [_sheet(path, "Parquet", {name: file.read([name]).column(0) for name in names}, options)]
 
 
-def _field(path: Path, name: str, column: Any) -> tuple[str, np.ndarray]:
-    """A column's name and values. A column of lists, one curve each, becomes a matrix."""
+def _sheet(path: Path, format: str, fields: dict[str, Any], options: DataOptions) -> Sheet:
+    """A field with a list of numbers in each row becomes a column for each sample."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    kind = column.type.value_type if hasattr(column.type, "value_field") else column.type
-    if pa.types.is_duration(column.type):
-        return f"{name} ({kind.unit})", column.cast(pa.int64()).to_numpy()
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-        if kind == column.type:
-            return name, column.cast(pa.float64(), safe=False).to_numpy()
-        lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-        limits.check_shape(str(path), len(lengths), longest := int(lengths.max(initial=0)))
-        curves = np.full((len(lengths), longest), np.nan)
-        curves[np.arange(longest) < lengths[:, None]] = pc.list_flatten(column).cast(pa.float64()).to_numpy()
-        return name, curves
-    if pa.types.is_nested(column.type):
-        return name, np.empty((len(column), 0))  # tags or settings
-    column = pc.dictionary_encode(column).combine_chunks()
-    words = np.array([*column.dictionary.cast(pa.string()).to_pylist(), ""], dtype=object)
-    return name, words[column.indices.cast(pa.int64()).fill_null(-1).to_numpy()]
-
-
-def _sheet(path: Path, format: str, fields: dict[str, np.ndarray], options: DataOptions) -> Sheet:
-    """A field with a curve in each row becomes a column for each sample."""
-    if not any(values.size for values in fields.values()):
+    if not len(table := pa.table(fields)):
         raise InputError(f"{path}: the file holds no rows of numbers. Export the crimps again.")
-    limits.check_shape(str(path), max(map(len, fields.values())), sum(v[:1].size for v in fields.values()))
-    header: list[str] = []
-    text: dict[int, np.ndarray] = {}
-    blocks = []
-    for name, values in fields.items():
-        block = values.reshape(len(values), values[:1].size)
-        if block.dtype.kind not in "fiub":
-            cells = (block if block.dtype == object else block.astype(str)).ravel().tolist()
-            distinct = {cell: index for index, cell in enumerate(dict.fromkeys(cells))}
-            indices = np.reshape([distinct[cell] for cell in cells], block.shape)
-            parsed, words = find_notation(distinct, options.decimal).parse(list(distinct))
-            block = parsed[indices]
-            text |= dict(enumerate(words[indices.T], len(header))) if any(words) else {}
-        blocks.append(block)
-        header += [name] if values.ndim == 1 else [f"{name} {index + 1}" for index in range(block.shape[1])]
-    numbers = np.ascontiguousarray(np.hstack(blocks, dtype=float))
-    header = [tidy(name) for name in header if any(fields)]
-    return Sheet(str(path), format, numbers, np.arange(len(numbers)) + 1, text, header)
+    header, numbers, text = list[str](), [], {}
+    for name, column in zip(map(tidy, fields), table.columns, strict=True):
+        kind = column.type.value_type if hasattr(column.type, "value_field") else column.type
+        if pa.types.is_duration(column.type):
+            name, column, kind = f"{name} ({kind.unit})", column.cast("int64"), pa.int64()
+        is_numeric = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+        if is_numeric and kind != column.type:
+            lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+            limits.check(path, columns=(longest := int(lengths.max())), cells=len(column) * longest)
+            numbers.append(curves := np.full((len(column), longest), np.nan))
+            curves[np.arange(longest) < lengths[:, None]] = pc.list_flatten(column).cast("double").to_numpy()
+            header += [f"{name} {sample + 1}" for sample in range(longest)]
+        elif is_numeric:
+            numbers.append(column.cast("double", safe=False).to_numpy())
+            header.append(name)
+        elif not pa.types.is_nested(column.type):  # tags and settings are left out
+            coded = pc.dictionary_encode(column).combine_chunks()
+            cells = [*coded.dictionary.cast("string").to_pylist(), ""]
+            values, words = find_notation(cells, options.decimal).parse(cells)
+            numbers.append(values[indices := coded.indices.cast("int64").fill_null(-1).to_numpy()])
+            text[len(header)] = words[indices]
+            header.append(name)
+    return Sheet(str(path), format, np.column_stack(numbers), text, header)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
@@ -12,8 +13,15 @@ from fastnumbers import try_array, try_float
 
 AMBIGUOUS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
 """1,053 is 1.053 in Germany and 1053 in Britain."""
-_SIGNS_AND_DIGITS = re.compile(r"[-+\u2212]?([\d.,'\u2019\s]+(e[-+\u2212]?\d+)?|\u221e|nan)?", re.I)
+MEANT_AS_NUMBER = re.compile(
+    r"(?!\d\d?\.\d\d?\.\d)[(+\-\u2212]?\d[\d.,'\s]{0,30}([eE][-+]?\d+)?([)%-]|(?<=\s)[^\W\d]{1,3}|[mkµ]?[VNs])?"
+    r"|(?!\d\d?:\d\d)-?[\d.]+:.+"
+)
+"""1,234 and (12) and 3.2 V and 0.5:ok are; a date, a time or a lot such as 77A is not."""
+_SIGNS_AND_DIGITS = re.compile(r"\W?([\d.,'\u2019\uff0c\uff0e\s]+(e\W?\d+)?|\u221e|nan)", re.I)
+"""Only such a cell may be a number that the library cannot read."""
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+"""A number with its thousands set apart: 1.053,25 or 1 053."""
 _DECIMALS = re.compile(r"([.,])\d+([eE][-+]?\d+)?$")
 _VOTES = 25
 """So many numbers that show their decimal mark decide for the file."""
@@ -21,7 +29,7 @@ _VOTES = 25
 
 def value_of(cell: str, mark: str | None = None) -> float:
     """NaN for text. An ambiguous number has decimals, unless the decimal `mark` is the other one."""
-    cell = cell.replace("\u2212", "-").replace("\u221e", "inf").strip()
+    cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").replace("\u221e", "inf").strip()
     grouped = _GROUPED.fullmatch(cell)
     if grouped and not (AMBIGUOUS.fullmatch(cell) and mark in (None, grouped[1])):
         cell = cell.replace(grouped[1], "")
@@ -43,15 +51,13 @@ class Notation(NamedTuple):
         mark = self.mark or "."
         # The library knows only the decimal point, and must not take any other point for one.
         plain = cells if self.mark == "." else [cell.replace(".", "?").replace(mark, ".") for cell in cells]
-        numbers, text = try_array(plain, on_fail=math.nan), np.array(cells, object)
-        unread = np.flatnonzero(np.isnan(numbers) & text.astype(bool))
-        words = list(map(str.strip, text[unread].tolist()))
-        text[:] = ""
-        text[unread] = words
-        for index in unread[list(map(bool, map(_SIGNS_AND_DIGITS.fullmatch, words)))].tolist():
+        numbers, text = try_array(plain, on_fail=math.nan), np.full(len(cells), "", object)
+        unread = np.flatnonzero(np.isnan(numbers))
+        text[unread] = [cells[index].strip() for index in unread.tolist()]
+        for index in unread[list(map(bool, map(_SIGNS_AND_DIGITS.fullmatch, text[unread])))].tolist():
             if self.is_stated or not AMBIGUOUS.fullmatch(text[index]) or text[index][-4] == self.mark:
                 numbers[index] = value_of(text[index], self.mark)
-            if not math.isnan(numbers[index]) or text[index].lower().endswith("nan"):
+            if not math.isnan(numbers[index]) or text[index].lower().lstrip("+-") == "nan":
                 text[index] = ""
         return numbers, text
 

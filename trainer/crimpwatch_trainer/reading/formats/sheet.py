@@ -1,43 +1,36 @@
 """A file's cells, whatever its format."""
 
 import math
-import re
-from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from crimpwatch_shared.errors import InputError
-from crimpwatch_trainer.reading.formats.numbers import AMBIGUOUS
+from crimpwatch_trainer.reading.formats.numbers import AMBIGUOUS, MEANT_AS_NUMBER
 from crimpwatch_trainer.reading.words import MISSING, listed, name_key, quoted
 
-# 1,234 and (12) and 3.2 V and 0.5:ok are meant as numbers; a date, a time or a lot such as 77A, is not.
-MEANT_AS_NUMBER = re.compile(
-    r"(?!\d\d?\.\d\d?\.\d)[(+\-\u2212]?\d[\d.,'\s]{0,30}([eE][-+]?\d+)?([)%-]|(?<=\s)[^\W\d]{1,3}|[mkµ]?[VNs])?"
-    r"|(?!\d\d?:\d\d)-?[\d.]+:.+"
-)
 ROWS_TRIED = 200
 """So many rows are enough to show what a column or a row holds."""
 
 
-@dataclass(eq=False)
 class Sheet:
-    source: str
-    format: str
-    """How the file is saved, in words."""
-    numbers: np.ndarray
-    """The rows of data; NaN where a cell is empty or holds text."""
-    row_numbers: np.ndarray
-    """Each row's number in the file, from 1."""
-    text: dict[int, np.ndarray]
-    """For each column that has any text, that text; "" where a cell is empty or a number."""
-    header: list[str]
-    units: list[str] = field(default_factory=list)
-    settings: list[list[str]] = field(default_factory=list)
-    """The rows above the data, and the cells beside its first rows."""
-    label: str = ""
-    """A worksheet's name, where that is the class of its crimps."""
-    notes: list[str] = field(default_factory=list)
+    def __init__(
+        self, source: str, format: str, numbers: np.ndarray, text: dict[int, np.ndarray], header: list[str]
+    ) -> None:
+        self.source, self.format, self.header = source, format, header
+        self.numbers = numbers  # NaN where a cell is empty or holds text
+        # For each column that has any text; "" where a cell is empty or a number.
+        self.text = {c: cells[: len(numbers)] for c, cells in text.items() if any(cells[: len(numbers)])}
+        columns = range(numbers.shape[1])
+        self.names = [header[c] if self.is_named(c) else f"column {c + 1}" for c in columns]
+        self.keys = [name_key(name) for name in self.names]
+        self.numeric = list(filter(self._is_numeric, columns))
+        # A trailing separator makes no column: it has neither a name nor a value.
+        self.used = sorted({*self.numeric, *self.text, *filter(self.is_named, columns)})
+        self.row_numbers = np.arange(len(numbers)) + 1  # as in the file
+        self.units: list[str] = []
+        self.settings: list[list[str]] = []  # the rows above the data, and the cells beside its first rows
+        self.label = ""  # a worksheet's name, where that is the class of its crimps
+        self.notes: list[str] = []
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -45,20 +38,8 @@ class Sheet:
     def is_named(self, column: int) -> bool:
         return column < len(self.header) and bool(self.header[column])
 
-    @cached_property
-    def names(self) -> list[str]:
-        return [self.header[c] if self.is_named(c) else f"column {c + 1}" for c in range(len(self.numbers.T))]
-
-    @cached_property
-    def keys(self) -> list[str]:
-        return [name_key(name) for name in self.names]
-
-    @cached_property
-    def numeric(self) -> list[int]:
-        """The columns that are meant to hold numbers. Any text in them is a mistake, to be reported."""
-        return [column for column in range(self.numbers.shape[1]) if self._is_numeric(column)]
-
     def _is_numeric(self, column: int) -> bool:
+        """True if it is meant to hold numbers. Any text in it is then a mistake, to be reported."""
         values = self.numbers[:, column]
         if column in self.text:
             words = self.text[column][self.text[column].astype(bool)]
@@ -67,19 +48,13 @@ class Sheet:
                 return 2 * sum(bool(MEANT_AS_NUMBER.fullmatch(word)) for word in tried) > len(tried)
         return not (math.isnan(values[0]) and np.isnan(values).all())
 
-    @cached_property
-    def used(self) -> list[int]:
-        """The columns that have a name or a value: a trailing separator makes no column."""
-        return sorted({*self.numeric, *self.text, *filter(self.is_named, range(len(self.header)))})
-
     def cells(self, column: int) -> np.ndarray:
         """A column as text, with one spelling for each number, so that 1 and 1.0 are the same class."""
         cells = self.text[column].copy() if column in self.text else np.full(len(self), "", object)
         numbers = self.numbers[:, column] + 0.0  # so that -0 is 0
         values, indices = np.unique(numbers[known := ~np.isnan(numbers)], return_inverse=True)
-        cells[known] = np.array([repr(value).removesuffix(".0") for value in values.tolist()], object)[
-            indices
-        ]
+        spelt = [repr(value).removesuffix(".0") for value in values.tolist()]
+        cells[known] = np.array(spelt, object)[indices]
         return cells
 
     def class_count(self, column: int) -> float:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from crimpwatch_shared.stroke import Stroke
 from crimpwatch_trainer.reading.formats.sheet import Sheet
 from crimpwatch_trainer.reading.options import DataOptions, Purpose
+from crimpwatch_trainer.reading.shapes.timebase import Clock, find_clocks
 from crimpwatch_trainer.reading.words import LABEL_NAMES, YES, argument, is_good, label_key, listed, name_key
 
 EDGE = 3
@@ -19,6 +21,7 @@ _EXPORTED = ["seq", "job", "station", "journal", "verdict"]
 _MOST_NAMED_CLASSES = 100
 """A column called `target` or `y` with more values than this is a measurement."""
 _BAD_FLAG = re.compile(r"ng|nok|n\.?i\.?o\.?|bad|scrap|reject(ed)?|fail(ed)?|defect(ive)?|不良")
+_AROUND_FLAG = re.compile(r"^is ?|( flag|\?)$")
 
 
 class Recording(NamedTuple):
@@ -41,12 +44,18 @@ class Part:
     """For each role of one column, such as `label` or `setup`, each crimp's text."""
     recording: Recording | None = None
 
-    def __init__(self, sheet: Sheet, options: DataOptions, purpose: Purpose, features: Sequence[str]) -> None:
+    def __init__(self, sheet: Sheet, options: DataOptions, purpose: Purpose, features: Sequence[str] | None):
         self.sheet, self.options, self.purpose = sheet, options, purpose
-        self.features = tuple(features) or None
-        self.roles = _roles(sheet, options, features)
+        self.is_table = options.table or features is not None or purpose is Purpose.SELECT
+        self.features = tuple(features or ()) or None
+        self.roles = _roles(sheet, options, features or ())
+        self.owner: object = sheet  # crimps with the same are one set-up, unless a column says otherwise
         self.row_numbers = sheet.row_numbers  # where each crimp begins
         self.middles = np.arange(len(sheet))  # the row that gives each crimp its label
+
+    @cached_property
+    def clocks(self) -> dict[int, Clock]:
+        return find_clocks(self.sheet)
 
     def assign(self, role: str, columns: list[int]) -> None:
         self.roles[role] = columns
@@ -106,7 +115,7 @@ def _roles(sheet: Sheet, options: DataOptions, features: Sequence[str]) -> dict[
 
 def _flags(sheet: Sheet, column: int) -> dict[str, str]:
     """The class of each cell in a column of yes and no, whose name says which is bad: `NG`, or `OK`."""
-    name = re.sub(r"^is ?|( flag|\?)$", "", sheet.keys[column])
+    name = _AROUND_FLAG.sub("", sheet.keys[column])
     if not (is_good(name, None) or _BAD_FLAG.fullmatch(name)):
         return {}
     keys = {cell: label_key(cell) for cell in set(sheet.cells(column).tolist()) - {""}}

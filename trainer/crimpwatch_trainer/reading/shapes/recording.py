@@ -9,7 +9,7 @@ from crimpwatch_trainer.reading.options import Purpose
 from crimpwatch_trainer.reading.shapes.cutting import cut_strokes
 from crimpwatch_trainer.reading.shapes.part import Part, Recording
 from crimpwatch_trainer.reading.shapes.rows import SHORTEST_CURVE, are_smooth
-from crimpwatch_trainer.reading.shapes.timebase import find_clocks, find_timebase
+from crimpwatch_trainer.reading.shapes.timebase import find_timebase
 from crimpwatch_trainer.reading.shapes.units import VOLTS, own_unit, stated_rate, stated_unit
 from crimpwatch_trainer.reading.words import FORCE, MOST_CLASSES, listed, name_key, quoted
 
@@ -20,13 +20,15 @@ _MOST_CHANNELS = 64
 
 def is_recording(part: Part) -> bool:
     sheet, options = part.sheet, part.options
-    if not 0 < len(sheet.numeric) < min(len(sheet), _MOST_CHANNELS):
+    if part.is_table or not 0 < len(sheet.numeric) < min(len(sheet), _MOST_CHANNELS):
         return False
-    times = find_clocks(sheet, sheet.used)
-    rates = [stated_rate(sheet) or 0, *(1 / abs(step * unit) for _, step, unit in times.values() if unit)]
+    rates = [
+        stated_rate(sheet) or 0,
+        *(1 / abs(step * unit) for _, step, unit in part.clocks.values() if unit),
+    ]
     if options.channel is not None or max(rates) > _FASTEST_PRESS_HZ:
         return True
-    channels = [column for column in sheet.numeric if column not in times]
+    channels = [column for column in sheet.numeric if column not in part.clocks]
     if len(channels) >= SHORTEST_CURVE or options.sample_rate is not None:
         return len(channels) < SHORTEST_CURVE
     return "label" not in part.roles and (len(channels) <= 1 or are_smooth(sheet.numbers[:, channels].T))
@@ -37,7 +39,7 @@ def read_recording(part: Part, *, one_crimp: bool) -> None:
     sheet, options = part.sheet, part.options
     if options.label is None and any(name_key(name) in ("y", "status") for name in part.names("label")):
         part.roles["unused"] += part.roles.pop("label")  # a channel, or a logger's own status, is no class
-    clocks = find_clocks(sheet, part.roles["unused"])
+    clocks = {column: clock for column, clock in part.clocks.items() if column in part.roles["unused"]}
     part.assign("time", list(clocks))
     channels = [column for column in sheet.numeric if column in part.roles["unused"]]
     channel = _channel(part, channels)
@@ -81,7 +83,9 @@ def _channel(part: Part, channels: list[int]) -> int:
         return likely[0]
     # "2" and "B" mean CH2, AI2 (V) and Channel B, sooner than the second column.
     key = re.escape(name_key(wanted))
-    for pattern in (rf"{key} ?([(\[].*)?", rf"(\D*?(?=\d)|\w+ |ch)?{key}(m?v\b|(?![^\W_])).*"):
+    whole_name = rf"{key} ?([(\[].*)?"  # but for its unit
+    end_of_name = rf"(\D*?(?=\d)|\w+ |ch)?{key}(m?v\b|(?![^\W_])).*"  # and then no more letters or digits
+    for pattern in (whole_name, end_of_name):
         named = [c for c in channels if sheet.is_named(c) and re.fullmatch(pattern, sheet.keys[c])]
         if len(named) > 1:
             meanings = listed(sheet.names[column] for column in named)

@@ -17,27 +17,20 @@ SHORTEST_CURVE = 16
 _SMOOTH = 0.2
 """The variance of a curve's steps is under this share of that of its values. For noise the share is 2."""
 _NUMBERED_NAME = re.compile(r"(\D*?)((?:(?<![^\W_])-)?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)(\D*)")
+"""What stands before a name's one number, the number, and what follows it: s17, -0.5 ms."""
 
 
-def read_rows(part: Part, *, is_table: bool) -> None:
+def read_rows(part: Part) -> None:
     sheet, purpose = part.sheet, part.purpose
-    if "label" not in part.roles and (label := _nameless_label(part, is_table)):
+    if "label" not in part.roles and (label := _nameless_label(part)):
         part.assign("label", label)
-    series = [] if is_table else _series(part)
-    numeric = sorted(set(part.roles["unused"]) & set(sheet.numeric))
-    if not (columns := part.roles["features"] or series or numeric):
+    series = [] if part.is_table else _series(part)
+    if not (
+        columns := part.roles["features"] or series or sorted({*part.roles["unused"]} & {*sheet.numeric})
+    ):
         raise sheet.error("no column of numbers is left to read. Check --ignore and --label.")
     sheet.require_numbers(columns, MISSING if purpose in (Purpose.SELECT, Purpose.INSPECT) else frozenset())
-    if not is_table and not are_curves(sheet.numbers[:ROWS_TRIED, columns]):
-        if (series or not sheet.header) and are_smooth(sheet.numbers[:, columns[:SHORTEST_CURVE]].T):
-            cure = "Transpose the file to one crimp a row, or read one column with --channel."
-            raise sheet.error(f"the curves run down the columns. {cure}")
-        if (is_table := not series) and purpose is not Purpose.INSPECT:
-            model = " (a model must have been trained with it too)" if purpose is Purpose.JUDGE else ""
-            raise sheet.error(
-                f"the numbers of a row ({len(columns):,}) do not make a curve. If they are "
-                f"features, add --table{model}; if they are channels of a recording, add --channel NAME."
-            )
+    is_table = part.is_table or not _holds_curves(part, columns, is_series=bool(series))
     counts = Counter(sheet.names if is_table or columns != sorted(columns) else ())
     for name in (sheet.names[column] for column in columns if counts[sheet.names[column]] > 1):
         raise sheet.error(f"two columns are called {quoted(name)}. Rename one.")
@@ -50,19 +43,33 @@ def read_rows(part: Part, *, is_table: bool) -> None:
         sheet.notes.append(f"not {kind}, and left out: {listed(part.names('unused'))}.")
     side_by_side = columns == list(range(columns[0], columns[-1] + 1))  # and so need no copy
     values = sheet.numbers[:, columns[0] : columns[-1] + 1] if side_by_side else sheet.numbers[:, columns]
-    # One quick pass finds the few rows that may lack a value or hold one out of range.
-    odd = np.flatnonzero(~(np.vecdot(values, values) < LARGEST**2))
-    padding = np.isnan(values[odd])[:, ::-1].argmin(axis=1) * (not is_table)  # of the shorter curves
-    _check_values(part, columns, odd, values[odd], padding)
+    lengths = _checked_lengths(part, columns, values, may_end_early=not is_table)
     if is_table:
         part.rows, part.features = values, part.features or tuple(part.names("features"))
     else:
-        part.rows = np.fromiter(map(Stroke, values), object, len(sheet))
-        for row, end in zip(odd, len(columns) - padding, strict=True):
-            part.rows[row] = Stroke(values[row, :end])
+        part.rows = np.fromiter(map(Stroke, values), object, len(values))
+        for row in np.flatnonzero(lengths < len(columns)):
+            part.rows[row] = Stroke(values[row, : lengths[row]])
 
 
-def are_curves(rows: np.ndarray) -> bool:
+def _holds_curves(part: Part, columns: list[int], *, is_series: bool) -> bool:
+    """Rows that are no curves are refused, but `inspect` shows them as a table."""
+    sheet = part.sheet
+    if _are_curves(sheet.numbers[:ROWS_TRIED, columns]):
+        return True
+    if (is_series or not sheet.header) and are_smooth(sheet.numbers[:, columns[:SHORTEST_CURVE]].T):
+        cure = "Transpose the file to one crimp a row, or read one column with --channel."
+        raise sheet.error(f"the curves run down the columns. {cure}")
+    if is_series or part.purpose is Purpose.INSPECT:
+        return is_series
+    model = " (a model must have been trained with it too)" if part.purpose is Purpose.JUDGE else ""
+    raise sheet.error(
+        f"the numbers of a row ({len(columns):,}) do not make a curve. If they are "
+        f"features, add --table{model}; if they are channels of a recording, add --channel NAME."
+    )
+
+
+def _are_curves(rows: np.ndarray) -> bool:
     """In a curve each sample is like the one before it; features side by side have nothing in common."""
     if rows.shape[1] < SHORTEST_CURVE:
         return False
@@ -79,7 +86,7 @@ def are_smooth(rows: np.ndarray) -> bool:
     return bool(np.mean(np.diff(inner).var(axis=1) < _SMOOTH * inner.var(axis=1)) > 0.5)
 
 
-def _nameless_label(part: Part, is_table: bool) -> list[int]:
+def _nameless_label(part: Part) -> list[int]:
     """Without a header: a column with a word for good, or an outer column of a few words or whole numbers."""
     sheet, free = part.sheet, part.roles["unused"]
     if len(free) < 2:
@@ -89,7 +96,7 @@ def _nameless_label(part: Part, is_table: bool) -> list[int]:
         worded = [c for c in texts if any(is_good(word, part.options.good) for word in set(sheet.text[c]))]
         if len(worded) == 1:
             return worded
-        is_table = is_table or not are_curves(sheet.numbers[:ROWS_TRIED, free])
+        is_table = part.is_table or not _are_curves(sheet.numbers[:ROWS_TRIED, free])
         for end, beside in ((free[-1], free[-2]), (free[0], free[1])):
             count = sheet.class_count(end)
             # The end of a curve in counts is a small whole number too, but so is the sample beside it.
@@ -120,20 +127,26 @@ def _series(part: Part) -> list[int]:
     return [column for name in chosen for _, column in sorted(families[name])]
 
 
-def _check_values(
-    part: Part, columns: list[int], rows: np.ndarray, values: np.ndarray, padding: np.ndarray
-) -> None:
-    """Refuse a value that is missing or out of range, or else tell of it."""
-    sheet, purpose = part.sheet, part.purpose
-    unfit = ~((values < LARGEST) & (values > -LARGEST))
-    if purpose is Purpose.SELECT:
-        unfit &= ~np.isnan(values)
-    if flawed := np.flatnonzero(unfit.sum(axis=1) > padding).tolist():
-        row, index = rows[flawed[0]], unfit[flawed[0]].argmax()
-        value = values[flawed[0], index]
+def _checked_lengths(
+    part: Part, columns: list[int], values: np.ndarray, *, may_end_early: bool
+) -> np.ndarray:
+    """Each row's length. A value within it that is missing or out of range is refused, or else told of."""
+    sheet, purpose, lengths = part.sheet, part.purpose, np.full(len(values), len(columns))
+    odd = np.flatnonzero(
+        ~(np.vecdot(values, values) < LARGEST**2)
+    )  # one quick pass finds the rows to look at
+    missing = np.isnan(rows := values[odd])
+    lengths[odd] -= missing[:, ::-1].argmin(axis=1) * may_end_early
+    missing &= (np.arange(len(columns)) < lengths[odd, None]) & (purpose is not Purpose.SELECT)
+    unfit = missing | (rows >= LARGEST) | (rows <= -LARGEST)
+    if count := np.count_nonzero(unfit.any(axis=1)):
+        first, index = divmod(int(unfit.argmax()), len(columns))
+        value, place = rows[first, index], (odd[first], columns[index])
         flaw = "has no value" if np.isnan(value) else f"holds {value:g}, which is out of range"
         if purpose in (Purpose.TRAIN, Purpose.SELECT):
-            others = f" ({len(flawed):,} rows are like it)" if len(flawed) > 1 else ""
-            raise sheet.error(f"the cell {flaw}{others}. Correct it or delete the row.", row, columns[index])
-        where = sheet.where(row, columns[index])
-        sheet.notes.append(f"{where} {flaw}. Crimps with such a cell cannot be judged: {len(flawed):,}.")
+            others = f" ({count:,} rows are like it)" if count > 1 else ""
+            raise sheet.error(f"the cell {flaw}{others}. Correct it or delete the row.", *place)
+        sheet.notes.append(
+            f"{sheet.where(*place)} {flaw}. Crimps with such a cell cannot be judged: {count:,}."
+        )
+    return lengths

@@ -36,40 +36,43 @@ class Clock(NamedTuple):
     """None for a column that counts the samples, or does not show its unit."""
 
 
-def find_clocks(sheet: Sheet, columns: list[int]) -> dict[int, Clock]:
-    """Those of these columns that hold times or count the samples, and so are no channels."""
-    clocks = {}
-    for column in columns:
-        times, unit = sheet.numbers[:, column], own_unit(sheet, column, SECONDS)
-        if column not in sheet.numeric:
-            times, unit = _seconds_of_day(sheet.text.get(column)), 1.0
-        steps = np.diff(times[np.isfinite(times)])
-        if not steps.any():
-            continue
-        rising, falling = np.mean(steps > 0), np.mean(steps < 0)
-        named = (unit or _TIME_NAME.search(sheet.keys[column])) and min(rising, falling) <= _RESTARTS
-        counts = max(np.mean(steps == 1), np.mean(steps == -1)) > 1 - _RESTARTS
-        # Only the first column is taken for times without a name: a later one is a channel that ramps.
-        leads = column == sheet.numeric[0] and rising > 1 / 2 and falling < _RESTARTS
-        if named or ((counts or leads) and len(steps) > _FEWEST_STEPS):
-            step = float(np.median(steps[steps != 0]))
-            # Scopes state seconds also above a column that only counts the samples.
-            stated = stated_unit(sheet, column, SECONDS) if named else None
-            since_1970 = [
-                unit for unit in (1e-3, 1e-6, 1e-9) if _YEAR_2001 < np.nanmax(times) * unit < _YEAR_2128
-            ]
-            units = (unit, stated != 1 and stated, *since_1970, float(abs(step) < 1))
-            clocks[column] = Clock(times, step, next(filter(None, units), None))
-    return clocks
+class Timebase(NamedTuple):
+    rate_hz: float | None
+    breaks: np.ndarray
+    """The rows that follow a gap."""
+    even: np.ndarray | None = None
+    """If the rows are unevenly spaced: where among them evenly spaced samples fall."""
 
 
-def find_timebase(
-    sheet: Sheet, clocks: dict[int, Clock], channel: int, given_hz: float | None
-) -> tuple[float | None, np.ndarray, np.ndarray | None]:
-    """The rate; the rows that follow a gap; and, if the rows are unevenly spaced, where even samples fall."""
-    stated = stated_rate(sheet, channel)
+def find_clocks(sheet: Sheet) -> dict[int, Clock]:
+    """The columns that hold times or count the samples, and so are no channels."""
+    return {column: clock for column in sheet.used if (clock := _clock(sheet, column))}
+
+
+def _clock(sheet: Sheet, column: int) -> Clock | None:
+    times, unit = sheet.numbers[:, column], own_unit(sheet, column, SECONDS)
+    if column not in sheet.numeric:
+        times, unit = _seconds_of_day(sheet.text.get(column)), 1.0
+    if not (steps := np.diff(times[np.isfinite(times)])).any():
+        return None
+    rising, falling = np.mean(steps > 0), np.mean(steps < 0)
+    is_named = (unit or _TIME_NAME.search(sheet.keys[column])) and min(rising, falling) <= _RESTARTS
+    is_counter = max(np.mean(steps == 1), np.mean(steps == -1)) > 1 - _RESTARTS
+    # Only the first column is taken for times without a name: a later one is a channel that ramps.
+    leads = column == sheet.numeric[0] and rising > 1 / 2 and falling < _RESTARTS
+    if not (is_named or ((is_counter or leads) and len(steps) > _FEWEST_STEPS)):
+        return None
+    step = float(np.median(steps[steps != 0]))
+    stated = stated_unit(sheet, column, SECONDS) if is_named else None
+    stated = None if stated == 1 else stated  # scopes state seconds also above a counter
+    since_1970 = (unit for unit in (1e-3, 1e-6, 1e-9) if _YEAR_2001 < np.nanmax(times) * unit < _YEAR_2128)
+    return Clock(times, step, unit or stated or next(since_1970, 1.0 if abs(step) < 1 else None))
+
+
+def find_timebase(sheet: Sheet, clocks: dict[int, Clock], channel: int, given_hz: float | None) -> Timebase:
+    stated_hz = stated_rate(sheet, channel)
     if not clocks:
-        return given_hz or stated, np.empty(0, int), None
+        return Timebase(given_hz or stated_hz, np.empty(0, int))
     # Times count before a counter. Where each channel has its own, they stand on its left.
     column = min(clocks, key=lambda c: (not clocks[c].seconds_per_unit, c > channel, abs(c - channel)))
     times, step, unit = clocks[column]
@@ -80,33 +83,40 @@ def find_timebase(
         unit = 1e-3
         guess = f"the times in {quoted(sheet.names[column])} have no unit, and are taken as milliseconds."
         sheet.notes += [] if given_hz else [guess]
-    # Rows may share a rounded or late time, so a clock is only known to be right where it ticks.
-    known = np.flatnonzero(np.isfinite(times))
-    ticks = known[np.flatnonzero(np.diff(times[known], prepend=np.nan))]
-    steps, shared = np.diff(times[ticks]) * (unit or 1), np.diff(ticks, append=known[-1] + 1)
-    gaps = _stand_out(steps) & _stand_out(steps / np.maximum(shared[:-1], shared[1:]))
-    gaps = (steps < 0) | (gaps & (steps > _SHORTEST_GAP_S))
-    breaks, shared = ticks[1:][gaps], shared[:-1]
-    if len(breaks) > 1 and steps.min() > 0 and steps[~gaps].sum() < len(breaks) * _SHORTEST_GAP_S:
-        # Samples that arrive in batches are stamped in bursts, each far too short to be a segment.
-        elapsed = (times[breaks[-1]] - times[breaks[0]]) * (unit or np.inf)
-        return given_hz or float(f"{(breaks[-1] - breaks[0]) / elapsed:.6g}") or stated, breaks[:0], None
-    timed = ~gaps
-    timed[0] &= len(steps) == 1 or shared[0] <= 2  # a recording begins between two ticks of a coarse clock
-    period = steps[timed].sum() / shared[timed].sum()
+    found = _measured(times * (unit or 1))
     # The settings know better than times that lack their unit.
-    is_misjudged = stated and np.isclose(stated * period, [1e3, 1e6], 0.01).any()
-    if given_hz or is_misjudged or not (unit and timed.any()):
-        return given_hz or stated, breaks, None
-    size = max(1, min(_STRETCH, timed.sum() // 4))
-    starts = np.arange(0, timed.sum() - size + 1, size)
-    paces = np.add.reduceat(steps[timed], starts) / np.add.reduceat(shared[timed], starts)
-    even = None
-    if paces.std() > _UNEVEN * period:
-        period = max(paces.min(), period / _STRETCH)  # the finest pace, within a bound on the memory
-        elapsed = np.cumsum([0, *np.where(gaps, shared, steps / period)])
-        even = np.interp(np.arange(round(elapsed[-1]) + 1), elapsed, ticks)
-    return float(f"{1 / period:.6g}"), breaks, even
+    is_misjudged = (
+        stated_hz and found.rate_hz and np.isclose(stated_hz / found.rate_hz, [1e3, 1e6], 0.01).any()
+    )
+    if given_hz or is_misjudged or not (unit and found.rate_hz):
+        return Timebase(given_hz or stated_hz, found.breaks)
+    return found._replace(rate_hz=float(f"{found.rate_hz:.6g}"))
+
+
+def _measured(seconds: np.ndarray) -> Timebase:
+    """Rows may share a rounded or late time, so a clock is only known to be right where it ticks."""
+    known = np.flatnonzero(np.isfinite(seconds))
+    ticks = known[np.flatnonzero(np.diff(seconds[known], prepend=np.nan))]
+    steps, rows = np.diff(seconds[ticks]), np.diff(ticks, append=known[-1] + 1)  # from each tick to the next
+    is_long = _stand_out(steps) & _stand_out(steps / np.maximum(rows[:-1], rows[1:]))
+    is_gap = (steps < 0) | (is_long & (steps > _SHORTEST_GAP_S))
+    breaks, rows = ticks[1:][is_gap], rows[:-1]
+    if len(breaks) > 1 and steps.min() > 0 and steps[~is_gap].sum() < len(breaks) * _SHORTEST_GAP_S:
+        # Samples that arrive in batches are stamped in bursts, each far too short to be a segment.
+        return Timebase((breaks[-1] - breaks[0]) / (seconds[breaks[-1]] - seconds[breaks[0]]), breaks[:0])
+    is_timed = ~is_gap
+    is_timed[0] &= len(steps) == 1 or rows[0] <= 2  # a recording begins between two ticks of a coarse clock
+    if not is_timed.any():
+        return Timebase(None, breaks)
+    period = steps[is_timed].sum() / rows[is_timed].sum()
+    size = max(1, min(_STRETCH, is_timed.sum() // 4))
+    starts = np.arange(0, is_timed.sum() - size + 1, size)
+    paces = np.add.reduceat(steps[is_timed], starts) / np.add.reduceat(rows[is_timed], starts)
+    if paces.std() <= _UNEVEN * period:
+        return Timebase(1 / period, breaks)
+    period = max(paces.min(), period / _STRETCH)  # the finest pace, within a bound on the memory
+    elapsed = np.cumsum([0, *np.where(is_gap, rows, steps / period)])
+    return Timebase(1 / period, breaks, np.interp(np.arange(round(elapsed[-1]) + 1), elapsed, ticks))
 
 
 def _stand_out(steps: np.ndarray) -> np.ndarray:

@@ -20,14 +20,17 @@ _RATE = (
     r"(actual )?(sampl(e|ing)|scan|acquisition) ?(rate|freq(uency)?)( per channel)?|rate|fs|abtastrate|采样率"
 )
 _QUANTITY = re.compile(r"(?:ch\w*: ?)?(\+?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d\d?)?) ?(\S*)")
+"""A number and its unit, as in `10 kHz` or `CH1:5e-4`."""
+_CAMEL_CASE = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z]+$)")
+_BEFORE_UNIT = re.compile(r"[(\[/ ]")
 _WIDEST_SETTING = 50
 
 
 def own_unit(sheet: Sheet, column: int, base: str) -> float | None:
     """A column's unit in the `base` unit, from the row of units or from the end of its name."""
-    name = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z]+$)", " ", sheet.names[column])  # timeMs, as time_ms
+    name = _CAMEL_CASE.sub(" ", sheet.names[column])  # timeMs, as time_ms
     texts = [*sheet.units[column:][:1], name]
-    endings = (re.split(r"[(\[/ ]", name_key(text).rstrip(")] "))[-1] for text in texts)
+    endings = (_BEFORE_UNIT.split(name_key(text).rstrip(")] "))[-1] for text in texts)
     return next(filter(None, (_scale(ending, base) for ending in endings)), None)
 
 
