@@ -95,7 +95,7 @@ class Current(Struct, frozen=True):
     trial: Trial | None = None
 
 
-class Common(Struct, frozen=True):
+class StationWide(Struct, frozen=True):
     """What belongs to no job."""
 
     format: int = FORMAT
@@ -123,7 +123,7 @@ class Life(Moment):
 
 
 class State(Struct, frozen=True):
-    common: Common = Common()
+    common: StationWide = StationWide()
     current: Current = Current()
     latches: Latches = Latches()
     life: Life | None = None

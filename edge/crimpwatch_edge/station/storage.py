@@ -13,13 +13,13 @@ from crimpwatch_edge.station.state import (
     FORMAT,
     RECENT_JOBS,
     Approval,
-    Common,
     Current,
     Job,
     Life,
     ModelChoice,
     SetUp,
     State,
+    StationWide,
 )
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.judge import Judge, JudgeSettings
@@ -124,7 +124,7 @@ def _from_format_1(stored: Stored) -> State:
         tick_s = max(1, float(rate) // 1000) / float(rate)
         habits = Habits(usual["height"], usual["span"] * tick_s, usual["width"] * tick_s)
     return State(
-        Common(
+        StationWide(
             simulated=simulated,
             recent_jobs=tuple(station["jobs"][:RECENT_JOBS]),
             models=ModelChoice(configured),
