@@ -19,6 +19,15 @@ OPENING = 10
 """The good crimps that open each set-up: enough for a teach-in, with some to spare."""
 
 _TIME = np.linspace(0, 1, SAMPLES)
+# The humps that make up a good stroke, as shares of its time: where each is highest, and how far it reaches.
+_BOTTOM, _TERMINAL_REACH, _WIRE_REACH = 0.66, 0.16, 0.23
+_WINGS_AT, _WINGS_REACH = 0.17, 0.07
+# The frame lets go more abruptly than a bell curve, whose power is 2.
+_RELEASE_POWER = 2.6
+# A press drifts slowly: each crimp keeps this share of the drift so far, and adds a step of this deviation.
+_DRIFT_KEPT, _DRIFT_STEP = 0.998, 0.0006
+# Deviations from one crimp to the next: of the stroke's timing, and of a sample as a share of the peak.
+_JITTER, _NOISE = 0.004, 0.001
 
 
 class Press:
@@ -37,9 +46,9 @@ class Press:
             raise ValueError(f"the simulator knows no defect {label!r}; it knows {', '.join(DEFECTS)}")
         random = self._random
         severity = random.uniform() if severity is None else severity
-        self._drift = 0.998 * self._drift + random.normal(0, 0.0006)
+        self._drift = _DRIFT_KEPT * self._drift + random.normal(0, _DRIFT_STEP)
         level, wings, wire, rise, speed = random.lognormal(0, [0.006, 0.02, 0.01, 0.006, 0.002])
-        time = 0.66 + (_TIME - 0.66 + random.normal(0, 0.004)) * speed
+        time = _BOTTOM + (_TIME - _BOTTOM + random.normal(0, _JITTER)) * speed
         wings, wire, depth, dip = wings * self._wings, wire * self._wire, 1.0, 0.0
         extra = np.zeros(SAMPLES)
 
@@ -65,13 +74,15 @@ class Press:
                 wings *= between(1.3, 1.7)
                 extra = between(0.05, 0.12) * _hump(time, 0.5, 0.1) * (1 + 0.3 * np.sin(90 * time))
 
-        spring_back = np.exp(-(np.abs((time - 0.66) / 0.16) ** 2.6))
-        terminal = np.where(time < 0.66, _hump(time, 0.66, 0.16), spring_back) * (1 - self._wire)
-        strands = np.where(time < 0.66, _hump(time, 0.66, 0.23 * rise), spring_back) * wire
-        force = wings * _hump(time, 0.17, 0.07) + depth * (terminal + strands) + extra
+        spring_back = np.exp(-(np.abs((time - _BOTTOM) / _TERMINAL_REACH) ** _RELEASE_POWER))
+        terminal = np.where(time < _BOTTOM, _hump(time, _BOTTOM, _TERMINAL_REACH), spring_back) * (
+            1 - self._wire
+        )
+        strands = np.where(time < _BOTTOM, _hump(time, _BOTTOM, _WIRE_REACH * rise), spring_back) * wire
+        force = wings * _hump(time, _WINGS_AT, _WINGS_REACH) + depth * (terminal + strands) + extra
         if dip:
             force -= dip * flank_dip(force)
-        return self._level * (level * (1 + self._drift) * force + random.normal(0, 0.001, SAMPLES))
+        return self._level * (level * (1 + self._drift) * force + random.normal(0, _NOISE, SAMPLES))
 
     def run(self, defect_share: float, defects: Sequence[str] = DEFECTS) -> Iterator[tuple[np.ndarray, str]]:
         """Crimps and their labels without end, the first `OPENING` of them good."""
