@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import pairwise
 
+import numpy as np
 from msgspec.structs import replace
 
 from crimpwatch_shared.judge import Judge, JudgeSettings
@@ -34,31 +35,34 @@ def judge_all(
 ) -> Iterator[tuple[str | None, Verdict]]:
     """Each verdict, after the hash of the model that guarded. A job keeps what its last set-up learnt."""
     teach = teach or model is None or model.reference is None
+    rows = model.form.take(crimps.rows, crimps.columns, crimps.source) if model else crimps.rows
     judges: dict[int, Judge] = {}
+    guarding: dict[int, str | None] = {}
     of_job: dict[str, list[Judge]] = defaultdict(list)
     peaks: list[float] = []
-    form = model.form if model else crimps.form
-    rows, start = iter(form.in_bulk(form.take(crimps.rows, crimps.columns, crimps.source))), 0
-    for setup, same in groupby(crimps.setups.tolist()):
-        count, earlier = len(list(same)), of_job["" if crimps.jobs is None else crimps.jobs[start]]
-        if setup not in judges:
-            learnt = earlier[-1].learnt() if earlier else None
-            judges[setup] = Judge(
-                model, teach=teach, columns=crimps.columns, settings=settings, learnt=learnt
-            )
-            earlier.append(judges[setup])
-        judge, start = judges[setup], start + count
-        guarding = judge.guard.model
-        for verdict in judge.in_bulk(islice(rows, count)):
+    jobs = [""] * len(crimps) if crimps.jobs is None else crimps.jobs
+    # Until the next set-up begins, those that run side by side have nothing to learn from one another.
+    for start, end in pairwise([*np.sort(np.unique(crimps.setups, return_index=True)[1]), len(crimps)]):
+        setups, earlier = crimps.setups[start:end], of_job[jobs[start]]
+        learnt = earlier[-1].learnt() if earlier else None
+        earlier.append(Judge(model, teach=teach, columns=crimps.columns, settings=settings, learnt=learnt))
+        judges[setups.item(0)], guarding[setups.item(0)] = earlier[-1], earlier[-1].guard.model
+        verdicts = {
+            each: judges[each].in_bulk(rows[start:end][setups == each]) for each in set(setups.tolist())
+        }
+        for index, setup in enumerate(setups.tolist(), start):
+            verdict = next(verdicts[setup])
             if verdict.notices and verdict.notices[0].kind == "taught":
-                guarding = judge.guard.model
-                if judge.peak:
-                    verdict = replace(verdict, notices=(*verdict.notices, *_doubts(judge, earlier[0], peaks)))
-                    peaks.append(judge.peak)
-            yield guarding, verdict
+                doubts = _doubts(judges[setup], of_job[jobs[index]][0], peaks)
+                verdict = replace(verdict, notices=(*verdict.notices, *doubts))
+                guarding[setup] = judges[setup].guard.model
+            yield guarding[setup], verdict
 
 
 def _doubts(judge: Judge, first: Judge, peaks: list[float]) -> list[Notice]:
-    """What a press would ask about before it goes on with this teach-in."""
+    """What a press would ask about before it goes on with this teach-in. Its peak joins `peaks`."""
+    if not judge.peak:
+        return []
     doubt = judge.doubt_force(peaks) or judge.compare(first.summary())
+    peaks.append(judge.peak)
     return [Notice("teach_doubtful", f"Check this teach-in: {doubt.text}.", doubt)] if doubt else []

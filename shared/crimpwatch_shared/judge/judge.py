@@ -1,6 +1,6 @@
 """The one Judge: the agent, `predict` and `evaluate` all give it crimps in order, for a verdict on each."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import msgspec
@@ -88,12 +88,17 @@ class Judge:
         self._form = form = self._form_for(stroke)
         return self._judge(form, form.prepare(stroke))
 
-    def in_bulk(self, strokes: Iterable[Stroke | np.ndarray]) -> Iterator[Verdict]:
-        """The verdicts that one call for each stroke would give, in a fraction of the time."""
+    def in_bulk(self, strokes: Sequence[Stroke] | np.ndarray) -> Iterator[Verdict]:
+        """The verdicts that one call for each stroke would give, in a fraction of the time.
+
+        The Judge runs ahead of the verdicts that it has given, so take them all before using it otherwise.
+        """
+        if not len(strokes):
+            return
+        self._form = form = self._form_for(strokes[0])
         waiting: list[Prepared] = []
-        for stroke in strokes:
-            self._form = form = self._form or self._form_for(stroke)
-            crimp, watch = form.prepare(stroke), self._watch
+        for crimp in map(form.prepare, form.in_bulk(strokes)):
+            watch = self._watch
             if isinstance(crimp, Reason) or watch is None or not watch.reference.is_usual_speed(crimp):
                 yield from self._watched(waiting)
                 waiting.clear()

@@ -10,7 +10,7 @@ from crimpwatch_shared import features, simulator
 from crimpwatch_shared.judge import Judge, JudgeSettings
 from crimpwatch_shared.model import Model
 from crimpwatch_shared.stroke import Stroke
-from crimpwatch_shared.trace import conditioned, faults
+from crimpwatch_shared.trace import faults
 from tests.support.signals import curves
 
 FIXTURES = Path(__file__).parents[1]
@@ -68,7 +68,7 @@ def test_strokes_in_bulk_get_the_same_verdicts_and_leave_the_same_set_up(kind, s
     strokes, single, bulk = hard_day(seed), JUDGES[kind](), JUDGES[kind]()
     expected = [single(stroke) for stroke in strokes]
     assert {"nok", "undecided"} <= {verdict.outcome for verdict in expected}
-    assert_same(list(bulk.in_bulk(conditioned(strokes))), expected)
+    assert_same(list(bulk.in_bulk(strokes)), expected)
     assert_same(bulk.snapshot(), single.snapshot())
 
 
