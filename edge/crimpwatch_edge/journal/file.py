@@ -153,9 +153,7 @@ class JournalFile:
     def _measure(self, last: Counters, backlog: int) -> Usage:
         first_seq, first_event, days_kept = self.retention.reach()
         curves_waiting = bool(value(self._db, "SELECT 1 FROM outbox WHERE topic = 'curve' LIMIT 1"))
-        return Usage(
-            first_seq, first_event, last.seq, last.event, backlog, curves_waiting, round(days_kept, 2)
-        )
+        return Usage(first_seq, first_event, last.seq, last.event, backlog, curves_waiting, days_kept)
 
     def _disconnect(self) -> None:
         self._db.close()

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from crimpwatch_edge.journal.database import LARGEST_INTEGER, sqlite_integer, value
 
-_SAMPLED = "seq * 2654435761 % 4294967296 < :share * 4294967296"
+_HASHES, _GOLDEN_STEP = 2**32, 2654435761
+"""The step is a prime near their number over the golden ratio."""
+_SAMPLED = f"seq * {_GOLDEN_STEP} % {_HASHES} < :share * {_HASHES}"
 """Fibonacci hashing of the seq: an even spread that knows nothing of the crimp, and follows no rhythm."""
 _WANTED_CURVES = f"""
     INSERT OR IGNORE INTO outbox (topic, item) SELECT 'curve', seq FROM crimps JOIN curves USING (seq)

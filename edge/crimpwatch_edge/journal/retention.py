@@ -26,6 +26,8 @@ MAX_BATCH = 256
 """The most entries in one write: all that the writer's queue holds."""
 BATCHES_IN_JOURNAL = 48
 """One write is at most this small a part of the journal, so that it cannot overshoot the margin."""
+BATCHES_AHEAD = 2
+"""Writing stops so many batches short of the limit, and one step drops as many, so dropping keeps ahead."""
 DAY_MS = 86_400_000
 
 KEPT_EVENTS = (
@@ -107,7 +109,7 @@ class Retention:
 
     @property
     def exhausted(self) -> bool:
-        return self.used > self.limit - 2 * self.batch * CRIMP_BYTES
+        return self.used > self.limit - BATCHES_AHEAD * self.batch * CRIMP_BYTES
 
     @property
     def fault(self) -> str | None:
@@ -124,7 +126,7 @@ class Retention:
         first_event = value(self._db, event, swept) or value(self._db, "SELECT max(number) FROM events") + 1
         times = "SELECT time_ms FROM crimps WHERE seq > ?1 ORDER BY seq"
         span_ms = value(self._db, f"SELECT ({times} DESC LIMIT 1) - ({times} LIMIT 1)", swept)
-        return swept + 1, first_event, max(0, span_ms) / DAY_MS
+        return swept + 1, first_event, round(max(0, span_ms) / DAY_MS, 2)
 
     def sweep(self) -> bool:
         """Take one short step towards making room. False if there is enough, or nothing more can go."""
@@ -163,12 +165,12 @@ class Retention:
         return bool(stretch)
 
     def _advance(self, column: str, end: int) -> dict[str, int] | None:
-        """The next stretch of seqs up to `end`. It is longer than a write, so that dropping keeps ahead."""
+        """The next stretch of seqs up to `end`."""
         after = value(self._db, f"SELECT {column} FROM journal")
         upto = value(
             self._db,
             "SELECT max(seq) FROM (SELECT seq FROM crimps WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT ?)",
-            *(after, end, 2 * self.batch),
+            *(after, end, BATCHES_AHEAD * self.batch),
         )
         if not upto:
             return None

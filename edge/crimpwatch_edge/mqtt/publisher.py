@@ -152,10 +152,8 @@ class Publisher:
                     # Mosquitto with an unlimited queue hangs up after each refusal.
                     after_refusal = self._last_answer is not None and self._last_answer.is_failure
                     self._delivery.connection_lost(str(error), unexplained=not after_refusal)
-                backoff_s = (
-                    min(2 * backoff_s, LAST_BACKOFF_S) if self._last_answer is None else FIRST_BACKOFF_S
-                )
-                self._last_answer = None
+                was_served, self._last_answer = self._last_answer is not None, None
+                backoff_s = FIRST_BACKOFF_S if was_served else min(2 * backoff_s, LAST_BACKOFF_S)
                 self._stop.wait(CONNECT_INTERVAL_S)
                 # At random, so that a plant's stations do not all call at once.
                 self._hurry.wait(backoff_s * random.random())

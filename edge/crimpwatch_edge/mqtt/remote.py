@@ -19,6 +19,9 @@ from crimpwatch_shared.recipes import MAX_TEXT
 MAX_LIFE_S = 600
 """How far ahead a command may expire. After that the press has moved on, or a clock is wrong."""
 MAX_WAITING = 32
+"""Three seconds' worth. With MAX_COMMAND_BYTES in all, it bounds the memory that a flood takes."""
+CLOSING_S = 1.0
+"""The wait for a command under way, which may itself be waiting for a disk that does not answer."""
 INTERVAL_S = 0.1
 """Between two commands. It bounds how many ids must be remembered for MAX_LIFE_S."""
 
@@ -50,7 +53,7 @@ class RemoteCommands:
 
     def close(self) -> None:
         self._stop.set()
-        self._thread.join(1)
+        self._thread.join(CLOSING_S)
 
     def _run(self) -> None:
         while not self._stop.wait(INTERVAL_S):

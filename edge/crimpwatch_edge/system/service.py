@@ -12,6 +12,7 @@ from logging.handlers import QueueHandler, QueueListener
 MAX_WAITING_LINES = 1000
 """While the log is stalled, further lines are dropped."""
 EXTEND_START_S = 600
+"""A salvage asks for so long again with each read, so only one that hangs runs out of it."""
 SYSLOG_PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3}
 SYSLOG_CRITICAL = 2
 

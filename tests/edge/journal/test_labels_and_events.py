@@ -101,7 +101,8 @@ def test_a_preview_gets_the_jobs_last_set_up_that_was_judged_and_not_voided(jour
     assert reader.last_setup("C", 3) == []
 
 
-def test_the_journal_alone_says_what_stood_behind_a_verdict(journal, reader):
+def test_the_journal_alone_says_what_stood_behind_a_verdict(journal, reader, monkeypatch):
+    monkeypatch.setattr(reading, "_PAGE", 1)  # However many events there are, none is left out.
     for setup, settings in ((1, "a"), (2, "b")):
         journal.event("settings", {"settings": settings, "setup": setup})
         fill(journal, 2, "teach", setup=setup, settings=settings)

@@ -22,6 +22,7 @@ PROBE_GROWTH = 1 / 8
 """Each probe past an unreadable row lies this much further out, so a few hundred reach the largest key."""
 _ANY_ROW = rows.CrimpRow(1, 0, False, "ok", None, 0.0, None)
 _ANY_ORIGIN = rows.to_json(plain(Origin("", "")))
+"""A span is checked with a sound row, and a row with a sound origin."""
 _ORIGIN_COLUMN = 4
 _PAGE_COUNT = slice(28, 32)
 """In SQLite's file header. With zero there, it goes by the size of the file."""

@@ -68,7 +68,7 @@ def prepare(path: Path, source: sqlite3.Connection | None, cause: str, known: Kn
     if source:
         database.check_format(source, path)
     damaged, tag = DamagedJournal(source) if source else None, uuid.uuid4().hex[:TAG_DIGITS]
-    with _preparing(path, value(source, "PRAGMA user_version") if source else 1, tag) as db:
+    with _preparing(path, value(source, "PRAGMA user_version") if source else database.FORMAT, tag) as db:
         with transaction(db, sync=True):
             left_behind = _copy(damaged, db, shutil.disk_usage(path.parent).free) if damaged else 0
         database.migrate(db)
