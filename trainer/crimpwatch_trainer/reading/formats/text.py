@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, tee
 from pathlib import Path
 
+import chardet
+
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.reading import limits
 from crimpwatch_trainer.reading.formats.blocks import HEAD_BYTES, Block, cut_blocks, parse_regular, split_rows
@@ -21,7 +23,7 @@ from crimpwatch_trainer.reading.options import DataOptions
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 # Left to choose among all that it knows, chardet takes "µs" in a file of numbers for Chinese or Thai.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "gb18030")
-_ENCODING_BYTES = 4_000_000
+_ENCODING_BYTES = _MAPPED_BYTES = 4_000_000
 _TRIAL_LINES, _TRIAL_CHARACTERS = 60, 1000
 _DATA_LINE = re.compile(r"^\W*\d|[\t;|,]\W*\d|\d +[-+.]?\d| -?\d+[.,]\d")
 """Only such lines show the separator. A footer such as `Page 1 of 2` would suggest spaces."""
@@ -34,16 +36,15 @@ _SPLIT_NUMBER = re.compile(r",(-?[1-9]\d{0,2},0\d\d|-?0,0\d+)(?=[,.])")
 
 
 def read_text(path: Path, options: DataOptions) -> Sheet:
+    most = limits.MOST["bytes"] + 1
     with path.open("rb") as file:
-        if (
-            size := path.stat().st_size
-        ) > _ENCODING_BYTES:  # so long a file is worth mapping, which copies nothing
-            data: bytes | mmap.mmap = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        else:
-            data = file.read(size or limits.MOST["bytes"] + 1)  # a pipe has no size
+        # Mapping a file copies nothing. A pipe has no size, and cannot be mapped.
+        is_long = (size := path.stat().st_size) > _MAPPED_BYTES
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_long else file.read(size or most)
     limits.check(path, bytes=len(data))
-    found = options.encoding or _encoding(data[:_ENCODING_BYTES])
-    encoding = found or "utf-8"
+    guess = chardet.detect(data[:_ENCODING_BYTES], max_bytes=_ENCODING_BYTES, include_encodings=_ENCODINGS)
+    found = options.encoding or guess["encoding"]
+    encoding = "utf-8" if found in (None, "ascii") else found
     try:
         if data and (found is None or _CONTROLS.search(data[:HEAD_BYTES].decode(encoding, "replace"))):
             raise InputError(f"{path}: this is a binary file. Export it as CSV, .xlsx, .npy or .parquet.")
@@ -57,15 +58,6 @@ def read_text(path: Path, options: DataOptions) -> Sheet:
     if not (options.encoding or encoding.lower().startswith("utf")):
         sheet.notes += [f"read as {encoding} text. If a name or a label looks wrong, give --encoding NAME."]
     return sheet
-
-
-def _encoding(start: bytes) -> str | None:
-    if b"\0" not in start and "\ufffd" not in start.decode(errors="replace")[:-1]:
-        return "utf-8"  # as chardet would say, after 75 ms of loading its languages
-    import chardet
-
-    found = chardet.detect(start, max_bytes=len(start), include_encodings=_ENCODINGS)["encoding"]
-    return "utf-8" if found == "ascii" else found
 
 
 def _read_utf_8(source: str, data: bytes | mmap.mmap, decimal: str | None) -> Sheet:
