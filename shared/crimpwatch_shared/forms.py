@@ -22,6 +22,7 @@ from crimpwatch_shared.trace import (
     Trace,
     aligned,
     condition,
+    condition_all,
     conditioned,
 )
 from crimpwatch_shared.verdict import Reason
@@ -100,11 +101,13 @@ class Form(Protocol):
     def height(self, crimp: Any) -> float:
         """A recorded crimp's force, roughly; 0 where that cannot be told."""
 
-    def in_bulk(self, crimps: Iterable[Any]) -> Iterable[Any]:
-        """The same crimps, with the work of `prepare` done for many at once."""
+    def conditioned(self, crimps: Any) -> Iterable[Any]:
+        """The same crimps, with the work of `prepare` done once for all who will ask."""
 
     def prepare(self, crimp: Stroke | np.ndarray) -> Prepared | Reason:
         """The crimp, ready to compare; or why it cannot be judged."""
+
+    def prepare_all(self, crimps: Iterable[Any]) -> Iterable[Prepared | Reason]: ...
 
     def vectors(self, crimps: Sequence[Any], usual_duration: float) -> np.ndarray:
         """[crimps, length]: prepared crimps, on the time scale of those of the usual duration."""
@@ -157,13 +160,16 @@ class Curves:
     def height(self, crimp: Stroke) -> float:
         return float(np.nan_to_num(np.ptp(crimp.samples))) if len(crimp.samples) else 0.0
 
-    def in_bulk(self, crimps: Iterable[Stroke]) -> Iterable[Stroke]:
+    def conditioned(self, crimps: Sequence[Stroke]) -> Iterable[Stroke]:
         return conditioned(crimps)
 
     def prepare(self, crimp: Stroke | np.ndarray) -> Prepared | Reason:
         if not isinstance(crimp, Stroke):
             raise _other_form("strokes")
         return condition(crimp)
+
+    def prepare_all(self, crimps: Iterable[Stroke]) -> Iterable[Prepared | Reason]:
+        return condition_all(crimps)
 
     def vectors(self, crimps: Sequence[Trace], usual_duration: float) -> np.ndarray:
         widths = [
@@ -253,7 +259,7 @@ class Table:
     def height(self, crimp: np.ndarray) -> float:
         return 0.0
 
-    def in_bulk(self, crimps: Iterable[np.ndarray]) -> Iterable[np.ndarray]:
+    def conditioned(self, crimps: np.ndarray) -> Iterable[np.ndarray]:
         return crimps
 
     def prepare(self, crimp: Stroke | np.ndarray) -> Prepared | Reason:
@@ -261,6 +267,9 @@ class Table:
             raise _other_form(f"a table's rows of {len(self.checks)} values")
         row = np.asarray(crimp, dtype=np.float64)
         return Row(row) if (np.abs(row) <= np.finfo(np.float32).max).all() else _NOT_FINITE
+
+    def prepare_all(self, crimps: Iterable[np.ndarray]) -> Iterable[Prepared | Reason]:
+        return map(self.prepare, crimps)
 
     def vectors(self, crimps: Sequence[Row], usual_duration: float) -> np.ndarray:
         return np.array([row.values for row in crimps])

@@ -51,7 +51,7 @@ class Crimps:
 
     def conditioned(self) -> Self:
         """The same crimps, cleaned once for all who will judge them."""
-        return replace(self, rows=np.array(list(self.form.in_bulk(self.rows)), self.rows.dtype))
+        return replace(self, rows=np.array(list(self.form.conditioned(self.rows)), self.rows.dtype))
 
     def take(self, index: np.ndarray) -> Self:
         """The crimps at these indices."""

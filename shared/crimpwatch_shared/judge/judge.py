@@ -97,7 +97,7 @@ class Judge:
             return
         self._form = form = self._form_for(strokes[0])
         waiting: list[Prepared] = []
-        for crimp in map(form.prepare, form.in_bulk(strokes)):
+        for crimp in form.prepare_all(strokes):
             watch = self._watch
             if isinstance(crimp, Reason) or watch is None or not watch.reference.is_usual_speed(crimp):
                 yield from self._watched(waiting)

@@ -123,9 +123,9 @@ def replay(crimps: Crimps) -> Replay:
 
 
 def _prepared(crimps: Crimps, indices: np.ndarray, left_out: _LeftOut) -> dict[int, Prepared]:
-    form, found = crimps.form, {}
-    for index in indices.tolist():
-        if isinstance(crimp := form.prepare(crimps.rows[index]), Reason):
+    found = {}
+    for index, crimp in zip(indices.tolist(), crimps.form.prepare_all(crimps.rows[indices]), strict=True):
+        if isinstance(crimp, Reason):
             left_out[f"that could not be judged ({crimp.text})"].append(index)
         else:
             found[index] = crimp
