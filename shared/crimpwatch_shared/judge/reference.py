@@ -25,6 +25,8 @@ _LEVEL_CRIMPS = 28
 _TEACH_WEIGHT = 2
 # The first spread counts as so many crimps, and the spread is a mean over at most so many.
 _FIRST_SPREAD_CRIMPS, _SPREAD_CRIMPS = 8, 256
+# Crimps are learnt a few at a time. That is cheaper, and a run can still be dropped when it shows itself.
+_MOST_UNLEARNT = 8
 # Leaving out the furthest of five crimps takes about this factor off their spread.
 _TRIMMING_LOSS = 1.3
 # After so many crimps the spread is the set-up's usual one, and may only grow by this factor.
@@ -45,7 +47,7 @@ _TIMED_CRIMPS = 64
 _KEPT_TEACH_CRIMPS = 10
 _ZONE_MIDDLES = [sum(ends) / 2 for ends in ZONES.values()]
 # So many crimps are measured at once. What lies past one that causes learning is measured again.
-_MEASURED_AHEAD = 40
+_MEASURED_AHEAD = 48
 
 T = TypeVar("T")
 
@@ -116,6 +118,11 @@ class Reference:
         """How many crimps the level rests on. Three in a row are so alike that they are worth only one."""
         taught = len(self.teach_vectors) if len(self.teach_vectors) >= TEACH_CRIMPS else 1
         return min(taught + self.followed, 2 * _LEVEL_CRIMPS)
+
+    @property
+    def learnt_at_once(self) -> int:
+        """A young reference has the most to learn, and so learns soonest."""
+        return min(2 + self.followed // 4, _MOST_UNLEARNT)
 
     def is_other_speed(self, crimp: Prepared) -> bool:
         """Such a stroke would have to be stretched to fit, which would hide how much work it took."""

@@ -17,8 +17,6 @@ from crimpwatch_shared.judge.weighing import Scales, Weighed
 from crimpwatch_shared.model.guard import Guard
 from crimpwatch_shared.verdict import UNKNOWN, Notice, Verdict
 
-# Crimps are learnt a few at a time. That is cheaper, and a run can still be dropped when it shows itself.
-_MOST_UNLEARNT = 8
 # With no filter for strands, leaning is measured as if the flank had a limit of its own, of so many spreads.
 _FLANK_LIMIT = 4.5
 
@@ -114,7 +112,7 @@ class Watch:
         if reference.worn:
             return False
         self._unlearnt.append(vector)
-        if len(self._unlearnt) < learnt_at_once(reference):
+        if len(self._unlearnt) < reference.learnt_at_once:
             return False
         self.learnt, self._unlearnt, followed = np.array(self._unlearnt), [], reference.followed
         reference.follow(self.learnt, self.scales.tolerances)
@@ -124,8 +122,3 @@ class Watch:
         if followed.bit_length() < reference.followed.bit_length():
             self._sensitivity = None
         return reference.worn
-
-
-def learnt_at_once(reference: Reference) -> int:
-    """A young reference has the most to learn, and so learns soonest."""
-    return min(2 + reference.followed // 4, _MOST_UNLEARNT)

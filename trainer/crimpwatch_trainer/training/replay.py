@@ -11,7 +11,6 @@ from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.forms import Prepared
 from crimpwatch_shared.judge import TEACH_CRIMPS, JudgeSettings
 from crimpwatch_shared.judge.reference import Comparison, Reference
-from crimpwatch_shared.judge.watch import learnt_at_once
 from crimpwatch_shared.verdict import Reason
 from crimpwatch_trainer.crimps import Crimps
 from crimpwatch_trainer.training.setups import is_good, runs_of, taught_setups
@@ -153,7 +152,7 @@ def _followed(
         else:
             kept.append((index, seen))
             unlearnt += [seen.vector] if good[index] else []
-        if len(unlearnt) >= learnt_at_once(reference) or index == last:
+        if len(unlearnt) >= reference.learnt_at_once or index == last:
             rows = slice(start, start := len(kept))
             replayed.stretches.append(Stretch(reference.level, reference.level_crimps, rows))
             if unlearnt:
