@@ -16,8 +16,8 @@ SONAR, WAVEFORM = (str(DATA / "uci" / f"{name}.csv") for name in ("sonar", "wave
 SONG = str(DATA / "song" / "wire-24awg.csv")
 HOFMANN = [str(DATA / "hofmann" / "wire-0.50.csv"), "--table", "--setup", "setup", "--group", "run"]
 HOFMANN += ["--ignore", "monitor,crimp_id"]
-# A short command is repeated until it has run this long, or this often, and its median is taken.
-ENOUGH_S, MOST_RUNS = 4, 5
+# The versions take turns so often, so that a busy moment costs them alike. Their medians are compared.
+HEADLINE_RUNS = 5
 
 # Each version runs in a folder of its own, with the same curves. A command may use a model written above it.
 HEADLINE = {
@@ -66,12 +66,6 @@ class Version:
             raise SystemExit(f"{self.folder.name}, {' '.join(arguments)}: {done.stderr.decode()}")
         return time.perf_counter() - start
 
-    def seconds(self, arguments: list[str], enough: float) -> float:
-        times = [self.run(*arguments)]
-        while sum(times) < enough and len(times) < MOST_RUNS:
-            times.append(self.run(*arguments))
-        return statistics.median(times)
-
     def entry_points(self) -> dict[str, float]:
         command = [sys.executable, ROOT / "benchmarks" / "entry_points.py"]
         # Not from benchmarks/, whose modules would hide others of their names.
@@ -79,11 +73,17 @@ class Version:
         return json.loads(subprocess.check_output(command, cwd=self.folder, env=environment))
 
 
+def compared(title: str, arguments: list[str], versions: list[Version], runs: int) -> list[str]:
+    times = [[version.run(*arguments) for version in versions] for _ in range(runs)]
+    print(title, times, file=sys.stderr)
+    *before, now = map(statistics.median, zip(*times, strict=True))
+    return line(title, before[0] if before else None, now)
+
+
 def line(title: str, before: float | None, now: float) -> list[str]:
     def worded(seconds: float) -> str:
         return f"{seconds:.2f} s" if seconds >= 0.1 else f"{1000 * seconds:.3g} ms"
 
-    print(title, before, now, file=sys.stderr)
     return [title, worded(before) if before else "", worded(now), f"{before / now:.1f}" if before else ""]
 
 
@@ -96,26 +96,19 @@ def main(quick: bool, headline: bool) -> str:
             version.run("select", SONAR)
         new.run(*NEW["`select -o`, Sonar"])
 
-        def compared(commands: dict[str, list[str]], enough: float) -> list[list[str]]:
-            return [
-                line(
-                    title,
-                    None if title in NEW else old.seconds(arguments, enough),
-                    new.seconds(arguments, enough),
-                )
-                for title, arguments in commands.items()
-            ]
-
-        lines = compared(HEADLINE, 0 if quick else ENOUGH_S)
+        runs = 1 if quick else HEADLINE_RUNS
+        lines = [compared(title, command, [old, new], runs) for title, command in HEADLINE.items()]
         if not headline:
-            lines += compared(OTHERS | NEW, 0 if quick else ENOUGH_S / 8)
+            lines += [compared(title, command, [old, new], 1) for title, command in OTHERS.items()]
+            lines += [compared(title, command, [new], 1) for title, command in NEW.items()]
             before = old.entry_points()
             lines += [line(title, before[title], now) for title, now in new.entry_points().items()]
     return f"""\
 {table(["", "0.1.0", "now", "times as fast"], lines)}
 
 Wall time at default settings, with the files in the page cache and the kernels compiled. A command is a
-whole process, start-up included; a short one is run up to {MOST_RUNS} times, and its median taken. The
+whole process, start-up included. For the first {len(HEADLINE)} lines the versions take {HEADLINE_RUNS} turns
+each, and the medians are given; the other commands are run once. The
 Python calls are the best of up to three, after their imports. Release 0.1.0 is
 commit {release.COMMIT} on the same libraries, and each version judges with models of its own. Real curves
 are Song and Kim's wire-24awg.csv, the table is Hofmann et al.'s wire-0.50.csv, and all other curves are
