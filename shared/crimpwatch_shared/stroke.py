@@ -9,7 +9,7 @@ SIMULATED_MARK = np.float32(1.2345678e-18)
 """A sample of this value, which is nought to any sensor, says that a stream's crimps are not measured."""
 
 
-class Stroke(Struct, frozen=True, eq=False):
+class Stroke(Struct, frozen=True, eq=False, gc=False):
     samples: np.ndarray
     """Unfiltered, in the sensor's unit, polarity and offset."""
     rate_hz: float | None = None

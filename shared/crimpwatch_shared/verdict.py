@@ -63,7 +63,7 @@ class Measures(Struct, frozen=True):
         return peak if peak > work else work
 
 
-class Verdict(Struct, frozen=True, eq=False):
+class Verdict(Struct, frozen=True, eq=False, gc=False):
     outcome: Outcome
     defect: str | None = None
     score: float | None = None

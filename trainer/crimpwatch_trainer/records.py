@@ -3,6 +3,8 @@
 import time
 import uuid
 from collections.abc import Iterable, Iterator
+from itertools import starmap
+from operator import add
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +70,7 @@ def judged(
         range(1, len(crimps) + 1), (crimps.setups + 1).tolist(), jobs, labels, files, rows, strict=True
     )
     verdicts = judge_all(crimps, model, settings, teach=teach)
-    return (Record(*(fact + verdict)) for fact, verdict in zip(facts, verdicts, strict=True))
+    return starmap(Record, map(add, facts, verdicts))
 
 
 def messages(records: Iterable[Record], *, simulated: bool) -> Iterator[dict[str, Any]]:

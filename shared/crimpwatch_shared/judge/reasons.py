@@ -7,6 +7,8 @@ from crimpwatch_shared.judge.reference import Comparison
 from crimpwatch_shared.verdict import UNKNOWN, Measures, Reason
 
 _ZONES = tuple(ZONES)
+# The same reasons come again and again, and wording them takes longer than judging.
+_KEPT_REASONS = 2048
 # Past this many times its level, a residual gives no useful percentage.
 _LARGEST_SHARE = 100
 _TITLES = {name: feature.title for name, feature in FEATURES.items()} | {
@@ -54,23 +56,29 @@ def _of_residual(seen: Comparison, name: str, index: int) -> Reason:
     side = _side(residual)
     if abs(residual) >= _LARGEST_SHARE * level:
         return Reason(side, f"{title} {abs(residual):.3g} {side} reference", name)
-    percent = round(1000 * abs(residual) / level) / 10
-    return Reason(side, f"{title} {percent:.1f}% {side} reference", name, percent)
+    return _of_share(name, title, side, round(1000 * abs(residual) / level))
+
+
+@lru_cache(maxsize=_KEPT_REASONS)
+def _of_share(name: str, title: str, side: str, per_mille: int) -> Reason:
+    return Reason(side, f"{title} {per_mille / 10:.1f}% {side} reference", name, per_mille / 10)
 
 
 def of_tolerances(measures: Measures, tolerances: tuple[float, float]) -> list[Reason]:
-    found = []
-    for name, percent, limit in zip(("peak", "work"), measures.percents, tolerances, strict=True):
-        if abs(percent) > limit:
-            side, size = _side(percent), round(abs(percent), 1)
-            text = f"{_TITLES[name]} {size}% {side} the teach-in, outside the tolerance of {limit:g}%"
-            found.append(
-                Reason("tolerance", text, name, size, {"measure": name, "side": side, "limit": limit})
-            )
-    return found
+    return [
+        _of_tolerance(name, _side(percent), round(10 * abs(percent)) / 10, limit)
+        for name, percent, limit in zip(("peak", "work"), measures.percents, tolerances, strict=True)
+        if abs(percent) > limit
+    ]
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=_KEPT_REASONS, typed=True)
+def _of_tolerance(name: str, side: str, size: float, limit: float) -> Reason:
+    text = f"{_TITLES[name]} {size}% {side} the teach-in, outside the tolerance of {limit:g}%"
+    return Reason("tolerance", text, name, size, {"measure": name, "side": side, "limit": limit})
+
+
+@lru_cache(maxsize=_KEPT_REASONS)
 def of_defect(defect: str) -> Reason:
     if defect == UNKNOWN:
         return Reason("nothing_known", "like no known defect; inspect the part and label it")

@@ -52,7 +52,7 @@ _MEASURED_AHEAD = 48
 T = TypeVar("T")
 
 
-class Comparison(Struct, frozen=True, eq=False):
+class Comparison(Struct, frozen=True, eq=False, gc=False):
     """One crimp beside the reference."""
 
     vector: np.ndarray

@@ -48,8 +48,9 @@ class ShiftWatch:
             if leaning <= SLACK and not evidence.total:
                 continue
             if passed or leaning == worst:  # A gross defect leans toward others too, but counts as its own.
-                total = evidence.total + min(leaning, 1.0) - SLACK
-                evidence.total = min(total, _SHIFT if leaning > 0 else _RECOVERING)
+                total = evidence.total + (leaning if leaning < 1 else 1) - SLACK
+                most = _SHIFT if leaning > 0 else _RECOVERING
+                evidence.total = total if total < most else most
             if evidence.total <= 0:
                 self.evidence[index] = Evidence()
                 continue

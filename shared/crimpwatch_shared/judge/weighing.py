@@ -19,7 +19,7 @@ _LEAST_REJECT_SCORE = 0.5001
 _OK, _NOK = Outcome.OK, Outcome.NOK
 
 
-class Weighed(Struct, eq=False):
+class Weighed(Struct, eq=False, gc=False):
     seen: Comparison
     opinion: Opinion | None
     used: float

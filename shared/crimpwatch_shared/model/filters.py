@@ -82,7 +82,7 @@ def forest_inputs(
     return np.arcsinh(measures).astype(np.float32)
 
 
-class Measured(Struct, frozen=True, eq=False):
+class Measured(Struct, frozen=True, eq=False, gc=False):
     """One crimp, with the filters that it met."""
 
     residuals: np.ndarray

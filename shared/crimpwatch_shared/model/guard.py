@@ -21,7 +21,7 @@ class Taught(Protocol):
     def level_crimps(self) -> float: ...
 
 
-class Opinion(Struct, frozen=True, eq=False):
+class Opinion(Struct, frozen=True, eq=False, gc=False):
     """What a model makes of one crimp."""
 
     used: float

@@ -15,7 +15,7 @@ from msgspec import Struct
 from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.trace import faults
 from crimpwatch_shared.trace.spikes import bridged, find_spikes, may_have_spikes
-from crimpwatch_shared.trace.survey import CROWN, HIGH_LEVEL, LOW_LEVEL, Survey, extremes_of, survey
+from crimpwatch_shared.trace.survey import CROWN, Survey, extremes_of, survey
 from crimpwatch_shared.verdict import Reason
 
 CURVE_POINTS = 128
@@ -43,7 +43,7 @@ _EDGES_AND_ONES = np.array([_EDGES, np.ones_like(_EDGES)])
 _WHOLE_KERNEL = slice(len(_KERNEL) // 2, len(_KERNEL) // 2 + CURVE_POINTS)
 
 
-class Trace(Struct, frozen=True, eq=False):
+class Trace(Struct, frozen=True, eq=False, gc=False):
     """A stroke that is fit to judge: without spikes, at rest at zero, its force positive."""
 
     force: np.ndarray
@@ -170,10 +170,7 @@ def _conclude(
     if faults.shows_no_force(seen):
         return faults.FLAT
 
-    count, band = len(seen.force), HIGH_LEVEL - LOW_LEVEL
-    width = (seen.area / seen.height - LOW_LEVEL * count) / band
-    falling = (seen.area - seen.area_to_last_high) / seen.height - LOW_LEVEL * (count - 1 - seen.last_high)
-    release = seen.last_high + 1 + falling / band
+    width, release = seen.width, seen.release
     if width < _WELL_RESOLVED and step > 1:
         begin, end = release - _CLOSER_BEFORE * width, release + _CLOSER_AFTER * width
         closer = samples[max(0, int(begin * step)) : int(end * step)]
@@ -182,7 +179,7 @@ def _conclude(
         ):
             return trace
 
-    if fault := faults.of_shape(seen, width):
+    if fault := faults.of_shape(seen):
         return fault
     if faults.clipped(seen, unspiked, step):
         return faults.CLIPPED

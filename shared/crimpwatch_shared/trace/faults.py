@@ -63,16 +63,15 @@ def shows_no_force(seen: Survey) -> bool:
     return seen.range <= _NOISE_RANGE * seen.roughness or seen.height < _ONE_SIDED * seen.range + _SMALLEST
 
 
-def of_shape(seen: Survey, width: float) -> Reason | None:
+def of_shape(seen: Survey) -> Reason | None:
     """Whether this is one whole stroke."""
-    force, height = seen.force, seen.height
+    force, height, width, drop = seen.force, seen.height, seen.width, seen.drop
     if (
         seen.travel > _MOST_SWINGS * height  # Noise travels too, but not in the band.
         and width > _FULL_WINDOW * len(force)
         and np.abs(np.diff(band_of(force, height))).sum() > _MOST_SWINGS * height
     ):
         return FLAT
-    drop = force.item(0) - force.item(-1)
     if abs(drop) > _LEVEL_ENDS * height:
         starts_level = np.ptp(force[: len(force) // _START_PARTS]) < _LEVEL_START * height
         if not (0 < drop < _WORST_DROOP * height and starts_level):

@@ -24,12 +24,13 @@ _REST_DOUBT = 2
 _CLEAN_ROUGHNESS, _SHAPE_ROUGHNESS = 0.005, 30
 """As shares of the range: what noise of 0.25% gives, and what a crimp's own bends would in one point.
 Those shrink with the square of the number of points."""
+_TINY = 1e-300
 
 Value = Any
 """A float, or a column of them."""
 
 
-class Survey(Struct, frozen=True, eq=False):
+class Survey(Struct, frozen=True, eq=False, gc=False):
     force: np.ndarray
     """The points, at rest at zero and with the force positive."""
     rest: Value
@@ -42,11 +43,11 @@ class Survey(Struct, frozen=True, eq=False):
     largest_jump: Value
     travel: Value
     """The sum of all steps up and down."""
-    area: Value
-    """Under the force when that is held between the low and the high level."""
-    last_high: Value
-    """The index of the last point at the high level."""
-    area_to_last_high: Value
+    drop: Value
+    """From the first point to the last."""
+    width: Value
+    release: Value
+    """Those two as in `Trace`, but in points."""
     crown: Value
     very_top: Value
     """How many points lie above those two levels."""
@@ -76,7 +77,9 @@ def survey(points: np.ndarray, samples: np.ndarray, extremes: tuple[Value, Value
     # Areas between two levels rather than crossings of one: they average the noise, and they do not
     # jump when a hump grows past a level.
     band = band_of(force, height)
-    last_high = points.shape[-1] - 1 - _first_highest(band[..., ::-1])
+    count, falling = points.shape[-1], _first_highest(band[..., ::-1])
+    area, rising = _total(band), _total_through(band, count - 1 - falling)
+    scale, depth = height + _TINY, HIGH_LEVEL - LOW_LEVEL
     extreme = _either(upward, *extremes)
     return Survey(
         force,
@@ -87,9 +90,9 @@ def survey(points: np.ndarray, samples: np.ndarray, extremes: tuple[Value, Value
         _highest(bends),
         _highest(jumps),
         _total(jumps),
-        _total(band),
-        last_high,
-        _total_through(band, last_high),
+        _at(force, 0) - _at(force, -1),
+        (area / scale - LOW_LEVEL * count) / depth,
+        count - falling + ((area - rising) / scale - LOW_LEVEL * falling) / depth,
         _count(force > CROWN * height),
         _count(force > VERY_TOP * height),
         extreme,
@@ -160,6 +163,10 @@ def _count(flags: np.ndarray) -> Value:
 
 def _total_through(values: np.ndarray, last: Value) -> Value:
     return _total(values[: last + 1] if values.ndim == 1 else values * (np.arange(values.shape[1]) <= last))
+
+
+def _at(values: np.ndarray, index: int) -> Value:
+    return values.item(index) if values.ndim == 1 else values[:, index, None]
 
 
 def _columns(values: np.ndarray) -> list[Value]:
