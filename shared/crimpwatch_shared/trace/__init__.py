@@ -7,7 +7,7 @@ with the sensor's gain.
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, groupby, islice
+from itertools import chain, groupby, islice, repeat
 
 import numpy as np
 from msgspec import Struct
@@ -15,7 +15,7 @@ from msgspec import Struct
 from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.trace import faults
 from crimpwatch_shared.trace.spikes import bridged, find_spikes, may_have_spikes
-from crimpwatch_shared.trace.survey import CROWN, Survey, extremes_of, survey
+from crimpwatch_shared.trace.survey import CROWN, Survey, Value, extremes_of, survey
 from crimpwatch_shared.verdict import Reason
 
 CURVE_POINTS = 128
@@ -140,10 +140,14 @@ def _in_bulk(strokes: list[Stroke]) -> Iterable[Trace | Reason]:
     if not _are_finite(*extremes_of(samples.ravel())):
         return map(condition, strokes)
     samples, points, step = _averaged(samples)
-    rows = zip(strokes, survey(points, samples).rows(), samples, points, strict=True)
-    return [
-        stroke.fault or _conclude(seen, own, means, step, stroke.rate_hz) for stroke, seen, own, means in rows
-    ]
+    seen, rates = survey(points, samples), [stroke.rate_hz for stroke in strokes]
+    releases, widths = (column.ravel().tolist() for column in (seen.release, seen.width))
+    results: list[Trace | Reason] = list(map(_trace, seen.force, repeat(step), releases, widths, rates))
+    for index in np.flatnonzero(
+        np.any([may_have_spikes(seen), _is_coarse(seen, step), *faults.signs_of(seen)], 0)
+    ):
+        results[index] = _conclude(seen.row(index), samples[index], points[index], step, rates[index])
+    return [stroke.fault or result for stroke, result in zip(strokes, results, strict=True)]
 
 
 def _are_finite(high: float, low: float) -> bool:
@@ -167,11 +171,10 @@ def _conclude(
     if spikes is not None:
         unspiked = samples.reshape(-1, step)[~spikes].ravel()
         seen = survey(bridged(points, spikes), unspiked)
-    if faults.shows_no_force(seen):
+    signs, width, release = faults.signs_of(seen), seen.width, seen.release
+    if signs.no_force:
         return faults.FLAT
-
-    width, release = seen.width, seen.release
-    if width < _WELL_RESOLVED and step > 1:
+    if _is_coarse(seen, step):
         begin, end = release - _CLOSER_BEFORE * width, release + _CLOSER_AFTER * width
         closer = samples[max(0, int(begin * step)) : int(end * step)]
         if len(closer) < _WORTH_CLOSER * len(samples) and isinstance(
@@ -179,15 +182,23 @@ def _conclude(
         ):
             return trace
 
-    if fault := faults.of_shape(seen):
+    if fault := faults.of_shape(seen, signs):
         return fault
-    if faults.clipped(seen, unspiked, step):
+    if signs.equal_tops and faults.clipped(seen, unspiked, step):
         return faults.CLIPPED
     # The bridge over a spike is flat as well.
     is_bridged = spikes is not None and spikes[seen.force > CROWN * seen.height].any()
-    if not is_bridged and faults.saturated(seen, unspiked):
+    if signs.flat_top and not is_bridged and faults.saturated(seen, unspiked):
         return faults.SATURATED
-    return Trace(seen.force, step, release * step, width * step, width * step / (rate_hz or 1))
+    return _trace(seen.force, step, release, width, rate_hz)
+
+
+def _is_coarse(seen: Survey, step: int) -> Value:
+    return (seen.width < _WELL_RESOLVED) & (step > 1)
+
+
+def _trace(force: np.ndarray, step: int, release: float, width: float, rate_hz: float | None) -> Trace:
+    return Trace(force, step, release * step, width * step, width * step / (rate_hz or 1))
 
 
 @lru_cache(maxsize=64)

@@ -1,10 +1,11 @@
 """Why a stroke cannot be judged, and the checks that tell a sensor's limit from a crimp's shape."""
 
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
-from crimpwatch_shared.trace.survey import VERY_TOP, Survey, band_of
+from crimpwatch_shared.trace.survey import VERY_TOP, Survey, Value, band_of
 from crimpwatch_shared.verdict import Reason
 
 LARGEST = 1e30
@@ -59,26 +60,42 @@ _TOP_NOISES, _DEEPER_NOISES, _SATURATED_WIDTH = 2.5, 12.5, 0.8
 """The same test as for clipping, with the depth counted in standard deviations of the noise."""
 
 
-def shows_no_force(seen: Survey) -> bool:
-    return seen.range <= _NOISE_RANGE * seen.roughness or seen.height < _ONE_SIDED * seen.range + _SMALLEST
+class Signs(NamedTuple):
+    """What a survey shows at a glance, of one stroke or of many. A stroke with none of these has no fault."""
+
+    no_force: Value
+    swings: Value
+    uneven_ends: Value
+    narrow: Value
+    dropout: Value
+    equal_tops: Value
+    flat_top: Value
 
 
-def of_shape(seen: Survey) -> Reason | None:
+def signs_of(seen: Survey) -> Signs:
+    height, width = seen.height, seen.width
+    return Signs(
+        (seen.range <= _NOISE_RANGE * seen.roughness) | (height < _ONE_SIDED * seen.range + _SMALLEST),
+        (seen.travel > _MOST_SWINGS * height) & (width > _FULL_WINDOW * seen.force.shape[-1]),
+        abs(seen.drop) > _LEVEL_ENDS * height,
+        width < _NARROWEST,
+        (width >= _DROPOUT_WIDTH) & (seen.largest_jump > _DROPOUT * height),
+        seen.at_extreme >= _FEWEST_CLIPPED,
+        (seen.very_top >= _FEWEST_SATURATED) & (2 * seen.very_top > seen.crown),
+    )
+
+
+def of_shape(seen: Survey, signs: Signs) -> Reason | None:
     """Whether this is one whole stroke."""
-    force, height, width, drop = seen.force, seen.height, seen.width, seen.drop
-    if (
-        seen.travel > _MOST_SWINGS * height  # Noise travels too, but not in the band.
-        and width > _FULL_WINDOW * len(force)
-        and np.abs(np.diff(band_of(force, height))).sum() > _MOST_SWINGS * height
-    ):
+    force, height = seen.force, seen.height
+    # Noise travels too, but not in the band.
+    if signs.swings and np.abs(np.diff(band_of(force, height))).sum() > _MOST_SWINGS * height:
         return FLAT
-    if abs(drop) > _LEVEL_ENDS * height:
+    if signs.uneven_ends:
         starts_level = np.ptp(force[: len(force) // _START_PARTS]) < _LEVEL_START * height
-        if not (0 < drop < _WORST_DROOP * height and starts_level):
+        if not (0 < seen.drop < _WORST_DROOP * height and starts_level):
             return CUT_OFF
-    if width < _NARROWEST:
-        return TOO_SHORT
-    return CUT_OFF if width >= _DROPOUT_WIDTH and seen.largest_jump > _DROPOUT * height else None
+    return TOO_SHORT if signs.narrow else CUT_OFF if signs.dropout else None
 
 
 def clipped(seen: Survey, samples: np.ndarray, samples_per_point: int) -> bool:
@@ -86,8 +103,6 @@ def clipped(seen: Survey, samples: np.ndarray, samples_per_point: int) -> bool:
 
     Depth is counted in the converter's steps, so that a coarse one is not taken for a clipping one.
     """
-    if seen.at_extreme < _FEWEST_CLIPPED:
-        return False
     at_limit = samples == seen.extreme
     runs = np.count_nonzero(at_limit[1:] > at_limit[:-1])
     if seen.at_extreme < 1 + _CLIPPED_CROWN * seen.crown * samples_per_point and runs < _FEWEST_CLIPPED:
@@ -98,8 +113,6 @@ def clipped(seen: Survey, samples: np.ndarray, samples_per_point: int) -> bool:
 
 def saturated(seen: Survey, samples: np.ndarray) -> bool:
     """Whether an amplifier clipped ahead of the noise, so that no two samples need be equal."""
-    if seen.very_top < _FEWEST_SATURATED or 2 * seen.very_top <= seen.crown:
-        return False
     noise = max(seen.roughness / 2, _FINEST_NOISE * seen.height, resolution(samples) / 2)
     depth = median(seen.force[seen.force > VERY_TOP * seen.height].tolist()) - seen.force
     on_top, deeper = (np.count_nonzero(depth < noises * noise) for noises in (_TOP_NOISES, _DEEPER_NOISES))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from crimpwatch_shared.trace.survey import Survey
+from crimpwatch_shared.trace.survey import Survey, Value
 
 _SMALLEST = 0.02
 """A spike of less than this share of the range is left to the low-pass filter."""
@@ -19,8 +19,8 @@ _LONGEST_PARTS = 8
 """Anything longer than one part in so many belongs to the stroke's shape."""
 
 
-def may_have_spikes(seen: Survey) -> bool:
-    return seen.sharpest_bend > _SMALLEST * seen.range and seen.sharpest_bend > _NOISY_BEND * seen.roughness
+def may_have_spikes(seen: Survey) -> Value:
+    return (seen.sharpest_bend > _SMALLEST * seen.range) & (seen.sharpest_bend > _NOISY_BEND * seen.roughness)
 
 
 def find_spikes(points: np.ndarray, points_per_s: float) -> np.ndarray | None:

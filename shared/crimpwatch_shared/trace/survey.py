@@ -5,7 +5,6 @@ same arithmetic serves both. On arrays this short, the number of calls to numpy 
 """
 
 import math
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -56,10 +55,10 @@ class Survey(Struct, frozen=True, eq=False, gc=False):
     at_extreme: Value
     """How many samples equal it."""
 
-    def rows(self) -> Iterator["Survey"]:
-        """Each stroke's own, of many."""
+    def row(self, index: int) -> "Survey":
+        """One stroke's own, of many."""
         force, *columns = structs.astuple(self)
-        return map(Survey, force, *(column.ravel().tolist() for column in columns))
+        return Survey(force[index], *[column.item(index) for column in columns])
 
 
 def survey(points: np.ndarray, samples: np.ndarray, extremes: tuple[Value, Value] | None = None) -> Survey:
