@@ -107,9 +107,9 @@ def main(quick: bool, headline: bool) -> str:
 {table(["", "0.1.0", "now", "times as fast"], lines)}
 
 Wall time at default settings, with the files in the page cache and the kernels compiled. A command is a
-whole process, start-up included. For the first {len(HEADLINE)} lines the versions take {HEADLINE_RUNS} turns
-each, and the medians are given; the other commands are run once. The
-Python calls are the best of up to three, after their imports. Release 0.1.0 is
+whole process, start-up included. For the first {len(HEADLINE)} lines the versions take {HEADLINE_RUNS}
+turns each, and the medians are given; the other commands are run once. The Python calls are the best of up
+to three, after their imports. Release 0.1.0 is
 commit {release.COMMIT} on the same libraries, and each version judges with models of its own. Real curves
 are Song and Kim's wire-24awg.csv, the table is Hofmann et al.'s wire-0.50.csv, and all other curves are
 simulated. With no model, 0.1.0 had only the reference."""

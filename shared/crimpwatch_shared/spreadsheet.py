@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.files import replacing
@@ -56,13 +56,13 @@ def check_csv_name(path: Path | None) -> None:
         raise InputError(f"{path}: the output is CSV, which spreadsheets open too. End its name in .csv.")
 
 
-@lru_cache(typed=True)
-def _cell(value: Any) -> object:
+def _cell(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
     return text_cell(value) if isinstance(value, str) else value
 
 
+@lru_cache
 def text_cell(text: str) -> str:
     """`text`, behind a quote if a spreadsheet would take it for a formula."""
     return "'" + text if _FORMULA.match(text) else text

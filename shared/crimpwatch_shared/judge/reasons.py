@@ -8,7 +8,7 @@ from crimpwatch_shared.verdict import UNKNOWN, Measures, Reason
 
 _ZONES = tuple(ZONES)
 # The same reasons come again and again, and wording them takes longer than judging.
-_KEPT_REASONS = 2048
+_KEPT_REASONS = 1024
 # Past this many times its level, a residual gives no useful percentage.
 _LARGEST_SHARE = 100
 _TITLES = {name: feature.title for name, feature in FEATURES.items()} | {

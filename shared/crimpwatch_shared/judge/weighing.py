@@ -16,7 +16,7 @@ from crimpwatch_shared.verdict import UNKNOWN, Notice, Outcome, Reason, Verdict
 
 # A reject's score must stay above a half when a message rounds it.
 _LEAST_REJECT_SCORE = 0.5001
-_OK, _NOK = Outcome.OK, Outcome.NOK
+_OK, _NOK = Outcome.OK, Outcome.NOK  # Looking up an enum's member is slow.
 
 
 class Weighed(Struct, eq=False, gc=False):
@@ -29,7 +29,7 @@ class Weighed(Struct, eq=False, gc=False):
 
 
 class Scales(Struct, frozen=True):
-    """Nothing here learns."""
+    """What a crimp is weighed against. Nothing here learns."""
 
     reference: Reference
     guard: Guard | None
@@ -62,20 +62,15 @@ class Scales(Struct, frozen=True):
         seen, score = crimp.seen, crimp.used / (crimp.used + 1)
         curve = self.reference.form.curve(seen.vector)
         if (stop := crimp.stop) and stop.reason:
-            defect, why, zone = (
-                stop.reason.values.get("defect", UNKNOWN),
-                (stop.reason,),
-                reasons.worst_zone(seen),
-            )
+            defect = stop.reason.values.get("defect", UNKNOWN)
+            why, zone = (stop.reason,), reasons.worst_zone(seen)
             return Verdict(_NOK, defect, _LEAST_REJECT_SCORE, why, zone, curve, (stop,), seen.measures)
         if crimp.used <= 1:
             return Verdict(_OK, None, score, (), None, curve, (), seen.measures)
         if math.isnan(score):
             return Verdict(Outcome.UNDECIDED, reasons=(faults.NON_FINITE,))
-        score, zone = max(score, _LEAST_REJECT_SCORE), reasons.worst_zone(seen)
-        return Verdict(
-            _NOK, defect or UNKNOWN, score, self._why(seen, defect), zone, curve, (), seen.measures
-        )
+        score, why, zone = max(score, _LEAST_REJECT_SCORE), self._why(seen, defect), reasons.worst_zone(seen)
+        return Verdict(_NOK, defect or UNKNOWN, score, why, zone, curve, (), seen.measures)
 
     def _why(self, seen: Comparison, defect: str | None) -> tuple[Reason, ...]:
         found = reasons.of_residuals(seen, self.reference.form.checks, self.limit)

@@ -6,7 +6,6 @@ measures how far a crimp has moved that way, discounting the ways in which this 
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import repeat
 from operator import truediv
 from typing import Any
@@ -45,8 +44,7 @@ _DRIFT_LIMITS = 1.5
 _SAME_JOB, _WANDER_MARGIN, _SETTLED_CRIMPS = 0.08, 1.5, 48
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class FilterBank:
+class FilterBank(Struct, frozen=True, eq=False):
     """The filters for one scatter. Methods take the residuals of one crimp's features, or of many."""
 
     precision: np.ndarray
@@ -59,7 +57,7 @@ class FilterBank:
     def of(cls, directions: np.ndarray, scatter: Scatter, level_crimps: float) -> "FilterBank":
         # A residual also holds the error of the level.
         precision = scatter.precision / (1 + 1 / level_crimps)
-        weights = directions @ precision
+        weights = directions.dot(precision)
         typical_z = np.sqrt(np.vecdot(weights, directions))
         return cls(precision, weights.T / typical_z, typical_z)
 
@@ -112,9 +110,8 @@ class Filters:
         self._good, self._spreads = contents.classes.index(contents.good), contents.spreads
         self._weights = contents.inputs.weights(reference.taught, contents.selected)
         self._taught = self._weights @ reference.taught
-        self._wander = contents.wander[contents.unlikeness(reference.taught) < _SAME_JOB].max(
-            axis=0, initial=0
-        )
+        same_job = contents.unlikeness(reference.taught) < _SAME_JOB
+        self._wander = contents.wander[same_job].max(axis=0, initial=0).tolist()
         self._usual_distance = math.sqrt(len(contents.features)) + _USUAL_EXCESS
         self._scatter = Scatter(contents.scatter, contents.noise, scatter)
         if is_new:
@@ -162,7 +159,7 @@ class Filters:
         return np.where(shares.any(1), voted, np.where(like.any(1), strongest, UNKNOWN)).tolist()
 
     def learn(self, vectors: np.ndarray, level: np.ndarray, level_crimps: float) -> None:
-        self._scatter.add(vectors @ self._weights.T, self._level)
+        self._scatter.add(vectors.dot(self._weights.T), self._level)
         self._refresh(level, level_crimps)
 
     def has_drifted(self) -> bool:
@@ -178,18 +175,22 @@ class Filters:
         return self._vote(forest_inputs(residuals / self._spreads, z_scores, z_scores / typical_z, distances))
 
     def _refresh(self, level: np.ndarray, level_crimps: float) -> None:
-        self._level = self._weights @ level
+        self._level = self._weights.dot(level)
         self._bank = FilterBank.of(self._directions, self._scatter, level_crimps)
-        weighed = self._bank.precision @ self._taught
-        self._force_filter = weighed / math.sqrt(self._taught @ weighed)
-        typical_z, youth = self._bank.typical_z, max(0, 1 - level_crimps / _SETTLED_CRIMPS)
-        wander = _WANDER_MARGIN * youth * self._wander * typical_z
-        limits, usual = (each.z_scores(typical_z) + wander for each in (self._limits, self._leaning_limits))
-        slight = typical_z < _GROSS * usual
-        self._z_limits: list[float] = limits.tolist()
-        self._tight_limits: list[float] = np.where(slight, _TIGHTENED * usual, limits).tolist()
-        steadiest = np.where(slight & (not youth), _STEADIEST * self._leaning_limits.least_z, np.inf)
-        self._leaning_units: list[float] = np.minimum(usual, steadiest).tolist()
+        weighed = self._bank.precision.dot(self._taught)
+        self._force_filter = weighed / math.sqrt(self._taught.dot(weighed))
+        youth = max(0, 1 - level_crimps / _SETTLED_CRIMPS)
+        self._z_limits, self._tight_limits, self._leaning_units = list[float](), list[float](), list[float]()
+        for index, typical_z in enumerate(self._bank.typical_z.tolist()):
+            wander = _WANDER_MARGIN * youth * self._wander[index] * typical_z
+            limit = self._limits.z_limit(index, typical_z) + wander
+            unit = self._leaning_limits.z_limit(index, typical_z) + wander
+            is_slight = typical_z < _GROSS * unit
+            self._z_limits.append(limit)
+            self._tight_limits.append(_TIGHTENED * unit if is_slight else limit)
+            if is_slight and not youth:
+                unit = min(unit, _STEADIEST * self._leaning_limits.least_z[index])
+            self._leaning_units.append(unit)
 
 
 def _columns(measured: Sequence[Measured]) -> list[np.ndarray]:

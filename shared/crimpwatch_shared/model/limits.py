@@ -39,15 +39,16 @@ class Tail(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True, eq=False)
 class Limits:
-    least_z: np.ndarray
-    most_z: np.ndarray
+    least_z: list[float]
+    most_z: list[float]
     """For each filter, between which z-scores its limit lies."""
     distance: float
     reference: float
 
-    def z_scores(self, typical_z: np.ndarray) -> np.ndarray:
-        """Each filter's limit, in a set-up where its typical defect has this z-score."""
-        return np.minimum(self.least_z + np.maximum(typical_z - _PLAIN_Z, 0), self.most_z)
+    def z_limit(self, index: int, typical_z: float) -> float:
+        """A filter's limit, in a set-up where its typical defect has this z-score."""
+        least = self.least_z[index]
+        return min(least + typical_z - _PLAIN_Z, self.most_z[index]) if typical_z > _PLAIN_Z else least
 
 
 class Calibration(msgspec.Struct, frozen=True):
@@ -68,8 +69,8 @@ class Calibration(msgspec.Struct, frozen=True):
         seen = [tail.at(each) for tail, each in zip(self.z_scores, rates, strict=True)]
         own = z_limit(rate, checks)
         return Limits(
-            least_z=least,
-            most_z=np.minimum(_MOST_OVER_SEEN * np.maximum(least, seen), _MOST_OVER_LEAST * least),
+            least_z=least.tolist(),
+            most_z=np.minimum(_MOST_OVER_SEEN * np.maximum(least, seen), _MOST_OVER_LEAST * least).tolist(),
             distance=(_DISTANCE_MARGIN if rates else 1)
             * max(self.distance.at(other), math.sqrt(features) + z_limit(other)),
             reference=min(max(self.reference.at(other), own), _WIDEST_REFERENCE * own),

@@ -25,6 +25,7 @@ class Scatter:
         """`noise` is the least spread that is believed, in any direction."""
         self._prior, self._noise = prior, noise**2 * np.eye(len(prior))
         self._prior_precision = np.linalg.inv(prior + self._noise)
+        self._noise_seen = float(np.vdot(self._prior_precision, self._noise))
         stored = stored or {}
         self._total = np.array(stored.get("total", np.zeros_like(prior)))
         self._crimps: float = stored.get("crimps", 0.0)
@@ -52,11 +53,11 @@ class Scatter:
         return {"total": (share * self._total).tolist(), "crimps": share * self._crimps, "latest": latest}
 
     def _add(self, residuals: np.ndarray, shares: np.ndarray, crimps: int) -> None:
-        squares = np.vecdot(residuals @ self.precision, residuals)
+        squares = np.vecdot(residuals.dot(self.precision), residuals)
         furthest = max(
             (math.sqrt(len(self._prior)) + _WINSOR_Z) ** 2, sorted(squares.tolist())[len(squares) // 2]
         )
-        self._total += (residuals.T * (shares * furthest / np.maximum(squares, furthest))) @ residuals
+        self._total += (residuals.T * (shares * furthest / np.maximum(squares, furthest))).dot(residuals)
         self._crimps += crimps
         if self._crimps > _MOST_CRIMPS:
             self._total *= _MOST_CRIMPS / self._crimps
@@ -64,7 +65,7 @@ class Scatter:
         self._refresh()
 
     def _refresh(self) -> None:
-        seen = float(np.vdot(self._prior_precision, self._total + self._crimps * self._noise))
+        seen = float(np.vdot(self._prior_precision, self._total)) + self._crimps * self._noise_seen
         size = (_SIZE_CRIMPS + seen / len(self._prior)) / (_SIZE_CRIMPS + self._crimps)
         weight = _PATTERN_CRIMPS * len(self._prior)
         covariance = (weight * size * self._prior + self._total) / (weight + self._crimps)
