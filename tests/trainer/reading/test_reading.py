@@ -114,8 +114,9 @@ def test_a_label_that_is_also_the_group_is_still_the_label(tmp_path):
     assert_all_read(read_crimps(save(tmp_path / "a.csv", rows()), DataOptions(group="label")))
 
 
-def test_a_structured_array_may_hold_a_curve_in_one_field(tmp_path):
-    array = np.zeros(len(CURVES), [("label", "U20"), ("force", float, len(NAMES))])
+@pytest.mark.parametrize("kind", ["<f8", ">f8"])
+def test_a_structured_array_may_hold_a_curve_in_one_field(tmp_path, kind):
+    array = np.zeros(len(CURVES), [("label", "U20"), ("force", kind, len(NAMES))])
     array["label"], array["force"] = LABELS, CURVES
     np.save(tmp_path / "a.npy", array)
     assert_all_read(read_crimps(tmp_path / "a.npy"))
@@ -388,14 +389,71 @@ def test_real_curves_need_no_flags(data):
     assert crimps.good == "g"
 
 
-@pytest.mark.parametrize(
-    "header", [["id", "peak", "work"], ["peak", "work", "label"], ["id", "peak", "work", ""]]
-)
+@pytest.mark.parametrize("header", [["id", "peak", "work"], ["id", "peak", "work", ""]])
 def test_a_last_column_without_a_name_is_refused(tmp_path, header):
     """It may be the first that lacks its name, as R saves its row numbers."""
     body = [[number, 1800 + number**2, 5.5, "ok"] for number in range(1, 7)]
     with pytest.raises(InputError, match=r"row 2, column 4: .*more cells than the header.*Name the column"):
         read_crimps(save(tmp_path / "a.csv", [header, *body]), TABLE)
+
+
+def test_the_row_numbers_that_r_saves_need_no_name(tmp_path):
+    header, *body = rows()
+    numbered = [[number, *row] for number, row in enumerate(body, 1)]
+    assert_all_read(read_crimps(save(tmp_path / "a.txt", [header, *numbered], delimiter=" ")))
+
+
+def test_a_remark_after_every_label_is_not_taken_for_the_label(tmp_path):
+    body = [[number, 1800 + number**2, "ok", "seen"] for number in range(1, 7)]
+    with pytest.raises(InputError, match="more cells than the header"):
+        read_crimps(save(tmp_path / "a.csv", [["id", "peak", "label"], *body]), TABLE)
+
+
+@pytest.mark.usefixtures("either_way")
+def test_a_row_of_nothing_but_nan_is_a_crimp_and_no_blank_row(tmp_path):
+    table = [row[:-1] for row in rows()]
+    table[30:31] = [[""] * len(NAMES), ["NaN"] * len(NAMES)]
+    found = samples(read_crimps(save(tmp_path / "a.csv", table), ALL_GOOD, Purpose.JUDGE))
+    np.testing.assert_array_equal(found, np.where(np.arange(40)[:, None] == 29, np.nan, CURVES))
+
+
+@pytest.mark.usefixtures("either_way")
+@pytest.mark.parametrize(("early", "late"), [(190, 200), (200, 190)])
+def test_curves_may_change_their_length_far_down_a_file(tmp_path, early, late):
+    curves = [curve[: early if index < 30 else late] for index, curve in enumerate(CURVES.tolist())]
+    table = [[*curve, label] for curve, label in zip(curves, LABELS, strict=True)]
+    crimps = read_crimps(save(tmp_path / "a.csv", table))
+    assert [stroke.samples.tolist() for stroke in crimps.rows] == curves
+    assert crimps.labels.tolist() == LABELS.tolist()
+
+
+@pytest.mark.usefixtures("either_way")
+def test_a_late_remark_in_a_file_without_a_header_is_no_label(tmp_path):
+    body = rows()[1:]
+    body[30].append("seen")
+    assert_all_read(read_crimps(save(tmp_path / "a.csv", body)))
+
+
+@pytest.mark.usefixtures("either_way")
+def test_late_thousands_in_a_file_without_a_header_make_no_longer_curve(tmp_path):
+    body = rows()[1:]
+    body[30][100:102] = ["1", "053", "1", "061"]
+    with pytest.raises(InputError, match='row 31: "1,053" may be one number or two'):
+        read_crimps(save(tmp_path / "a.csv", body))
+
+
+@pytest.mark.usefixtures("either_way")
+def test_a_line_of_text_between_the_crimps_is_refused(tmp_path):
+    table = rows()
+    table.insert(30, ["Shift B"])
+    with pytest.raises(InputError, match=r'row 31, .*"Shift B" is not a number'):
+        read_crimps(save(tmp_path / "a.csv", table), purpose=Purpose.JUDGE)
+
+
+def test_a_file_from_an_old_mac_may_hold_a_line_feed_too(tmp_path):
+    path = save(tmp_path / "a.csv", rows(), lineterminator="\r")
+    path.write_bytes(path.read_bytes() + b"\n")
+    assert_all_read(read_crimps(path))
 
 
 @pytest.mark.parametrize("pins", ["1;2", "1|2"])

@@ -194,6 +194,14 @@ def test_a_parquet_index_of_times_gives_the_rate(tmp_path):
     assert recording_of(tmp_path / "a.parquet").rate_hz == RATE
 
 
+@pytest.mark.usefixtures("either_way")
+def test_a_lone_column_keeps_a_sample_that_is_nan(tmp_path):
+    lost = 2 * len(VOLTS) // 3 + VOLTS[2 * len(VOLTS) // 3 :].argmax()
+    path = record(tmp_path, "force", lambda i, t, v: "NaN" if i == lost else f"{v}")
+    strokes = read(path, DataOptions(sample_rate=RATE), Purpose.JUDGE).crimps.rows
+    assert [stroke.fault is not None for stroke in strokes] == [False, False, True]
+
+
 def test_a_channel_that_ramps_is_not_the_time(tmp_path):
     path = record(tmp_path, "Time,CH1", lambda i, t, v: f"{t},{i / 100}")
     assert recording_of(path, Purpose.INSPECT).channels == ["CH1"]

@@ -15,10 +15,9 @@ from crimpwatch_trainer.reading.words import tidy
 
 def read_npy(path: Path, options: DataOptions) -> list[Sheet]:
     array: np.ndarray = np.lib.format.open_memmap(path, mode="r")
-    if array.dtype.names and array.ndim == 1:
-        fields = {
-            name: list(array[name]) if array[name].ndim > 1 else array[name] for name in array.dtype.names
-        }
+    if (names := array.dtype.names) and array.ndim == 1:
+        array = array.astype(array.dtype.newbyteorder("="), copy=False)  # Arrow knows no other order
+        fields = {name: list(array[name]) if array[name].ndim > 1 else array[name] for name in names}
         return [_sheet(path, "NumPy array", fields, options)]
     array = np.squeeze(array) if array.ndim > 2 else array
     if array.dtype.kind not in "fiub" or array.ndim not in (1, 2) or not array.size:

@@ -77,7 +77,7 @@ def parse_regular(block: Block, separator: str, layout: Layout) -> Cells | None:
     import pyarrow as pa
     import pyarrow.csv
 
-    if layout.ends_with_label:
+    if layout.ends_with_label and layout.is_ragged:
         return None
     data, length = block.data, layout.usual_length
     if layout.is_ragged and separator != " ":  # Arrow takes only rows of one length
@@ -109,4 +109,7 @@ def parse_regular(block: Block, separator: str, layout: Layout) -> Cells | None:
     for column, distinct in words.items():
         indices = numbers[:, column].astype(int)
         numbers[:, column], text[column] = (parsed[indices] for parsed in layout.notation.parse(distinct))
-    return numbers, text
+    if not (is_filled := ~np.isnan(numbers).all(axis=1)).all():
+        is_filled |= np.any([cells.astype(bool) for cells in text.values()], axis=0)
+        is_filled |= np.any([batch[column].is_valid() for column in numeric], axis=0)  # NaN is not null
+    return numbers, text, is_filled

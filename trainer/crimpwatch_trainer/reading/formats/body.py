@@ -12,8 +12,8 @@ from crimpwatch_trainer.reading.formats.layout import Layout, Row, is_word
 from crimpwatch_trainer.reading.formats.sheet import Sheet
 from crimpwatch_trainer.reading.words import folded, quoted
 
-Cells = tuple[np.ndarray, dict[int, np.ndarray]]
-"""Some rows' numbers and text, as in a Sheet."""
+Cells = tuple[np.ndarray, dict[int, np.ndarray], np.ndarray]
+"""Some rows' numbers and text, as in a Sheet, and which rows are not blank. One of NaN is not."""
 
 _TOTALS = re.compile(
     r"(grand )?totals?|sum(me)?|average|avg|mean|median|mittelwert|durchschnitt|合计|总计|平均值?"
@@ -29,7 +29,8 @@ def parse_rows(rows: list[Row], layout: Layout) -> Cells:
     def fitted(row: Row) -> Row:
         if layout.header and row in layout.heading:  # where files were joined end to end
             row = []
-        if layout.ends_with_label and row and is_word(row[-1]):
+        is_text_alone = len(row) <= 1 and not layout.is_ragged  # such as `Shift 2` between the crimps
+        if layout.ends_with_label and row and is_word(row[-1]) and not is_text_alone:
             row = row[:-1] + [""] * (width - len(row)) + row[-1:]
         if len(row) > width:
             return [*row[:width], "more" if "".join(row[width:]).strip() else ""]
@@ -38,7 +39,11 @@ def parse_rows(rows: list[Row], layout: Layout) -> Cells:
     cells = list(chain.from_iterable(map(fitted, rows)))
     numbers, text = (array.reshape(-1, width + 1) for array in layout.notation.parse(cells))
     columns = np.flatnonzero(np.isnan(numbers).any(axis=0)).tolist()
-    return numbers[:, :width], {column: text[:, column].copy() for column in columns if any(text[:, column])}
+    words = {column: text[:, column].copy() for column in columns if any(text[:, column])}
+    is_filled = ~np.isnan(numbers).all(axis=1)
+    for index in np.flatnonzero(~is_filled).tolist():
+        is_filled[index] = bool("".join(fitted(rows[index])).strip())
+    return numbers[:, :width], words, is_filled
 
 
 def gather(layout: Layout, format: str, blocks: Iterable[Cells] = (), rows_in_blocks: int = 0) -> Sheet:
@@ -48,8 +53,7 @@ def gather(layout: Layout, format: str, blocks: Iterable[Cells] = (), rows_in_bl
     numbers, row_numbers = np.empty((size, layout.width)), np.empty(size, int)
     text: dict[int, np.ndarray] = defaultdict(lambda: np.full(size, "", object))
     end, row_number = 0, layout.start + 1
-    for values, words in chain([parse_rows(layout.rows, layout)], blocks):
-        is_filled = ~np.isnan(values).all(axis=1) | np.any([w.astype(bool) for w in words.values()], axis=0)
+    for values, words, is_filled in chain([parse_rows(layout.rows, layout)], blocks):
         kept = np.flatnonzero(is_filled)
         place = slice(end, end := end + len(kept))
         numbers[place, : values.shape[1]] = values if is_filled.all() else values[kept]

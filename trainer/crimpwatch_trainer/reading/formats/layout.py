@@ -13,7 +13,7 @@ import numpy as np
 
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.reading.formats.numbers import find_notation, is_number, value_of
-from crimpwatch_trainer.reading.words import MISSING, listed, tidy
+from crimpwatch_trainer.reading.words import LABEL_NAMES, MISSING, listed, name_key, tidy
 
 Row = list[str]
 
@@ -50,10 +50,21 @@ class Layout:
         # How a row is written. Curves of several lengths may each end with one word, their label.
         self.notation = find_notation(chain(*data), decimal, mark)
         lengths = Counter(map(len, data))
+        if _lacks_first_name(self.header, data):
+            self.header = ["", *self.header]
         self.width, self.usual_length = max(len(self.header), *lengths), lengths.most_common(1)[0][0]
-        self.is_ragged = len(lengths) > 1 and len(self.numeric) >= _WIDE
-        self.ends_with_label = self.is_ragged and all(is_word(row[-1]) for row in typical)
-        self.ends_with_label &= not any(is_word(row[-2:][0]) for row in data)
+        self.is_wide = len(self.numeric) >= _WIDE
+        self.is_ragged = self.is_wide and len(lengths) > 1
+        self.ends_with_label = (
+            (self.is_ragged or (self.is_wide and self.usual_length == self.width))
+            and all(is_word(row[-1]) for row in typical)
+            and not any(is_word(row[-2:][0]) for row in data)
+        )
+
+    def widen(self, longest: Row) -> None:
+        """Make room for a later row. If a remark follows its label, the last word of a row is no label."""
+        self.width, self.is_ragged = len(longest), True
+        self.ends_with_label &= not is_word(longest[-2])
 
     def _first_row(self, rows: dict[int, Row]) -> int:
         """That under the last heading above the first full row of data."""
@@ -115,6 +126,14 @@ class Layout:
         # Channels may be called 1, 2, 3; any other number is a setting's value.
         is_setting = len(self.filled) < _WIDE and any(is_number(cell) and len(cell) > 1 for cell in cells)
         return 2 * len(cells) > len(self.filled) and not is_setting
+
+
+def _lacks_first_name(header: Row, data: list[Row]) -> bool:
+    """R gives its row numbers no name. A label at the end shows that the last column has its own."""
+    if not header or name_key(header[-1]) not in LABEL_NAMES:
+        return False
+    is_numbered = all(len(row) == len(header) + 1 and row[0].isdigit() for row in data)
+    return is_numbered and bool(data[0][-1].strip()) and is_number(data[0][-2])
 
 
 def _typical_rows(rows: list[Row]) -> list[Row]:

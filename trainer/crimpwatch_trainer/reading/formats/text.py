@@ -12,7 +12,14 @@ import chardet
 
 from crimpwatch_shared.errors import InputError
 from crimpwatch_trainer.reading import limits
-from crimpwatch_trainer.reading.formats.blocks import HEAD_BYTES, Block, cut_blocks, parse_regular, split_rows
+from crimpwatch_trainer.reading.formats.blocks import (
+    BLOCK_BYTES,
+    HEAD_BYTES,
+    Block,
+    cut_blocks,
+    parse_regular,
+    split_rows,
+)
 from crimpwatch_trainer.reading.formats.body import Cells, gather, parse_rows
 from crimpwatch_trainer.reading.formats.layout import Layout
 from crimpwatch_trainer.reading.formats.numbers import is_number
@@ -29,10 +36,15 @@ _DATA_LINE = re.compile(r"^\W*\d|[\t;|,]\W*\d|\d +[-+.]?\d| -?\d+[.,]\d")
 """Only such lines show the separator. A footer such as `Page 1 of 2` would suggest spaces."""
 _CONTROLS = re.compile(r"([\x01-\x08][^\x01-\x08]{0,9}){9}")
 """Samples of two bytes each pass for UTF-16, but give many control characters."""
+_MAC_LINE_END = re.compile(rb"\r[^\r\n]")
 _LABEL_AFTER_COLON = re.compile(rb"^((?:[-+.\deE?]*[,;\t]){15}[-+.\deE?,;\t]*\d):(?=[^:,;\t\n]*$)", re.M)
 """At least 16 samples, and then a colon before the last cell, as in time-series archives."""
-_SPLIT_NUMBER = re.compile(r",(-?[1-9]\d{0,2},0\d\d|-?0,0\d+)(?=[,.])")
+_SPLIT_NUMBER = re.compile(rb",(-?[1-9]\d{0,2},0\d\d|-?0,0\d+)(?=[,.])")
 """1,053 and 0,05 without quotes lengthen their row, and a cell then opens with a zero."""
+
+
+class _LongerCurveError(Exception):
+    """With no header to limit them, later curves may be longer than any in the head."""
 
 
 def read_text(path: Path, options: DataOptions) -> Sheet:
@@ -48,7 +60,7 @@ def read_text(path: Path, options: DataOptions) -> Sheet:
     try:
         if data and (found is None or _CONTROLS.search(data[:HEAD_BYTES].decode(encoding, "replace"))):
             raise InputError(f"{path}: this is a binary file. Export it as CSV, .xlsx, .npy or .parquet.")
-        if not encoding.lower().startswith("utf-8") or data.find(b"\n") < 0:  # old Macs end lines with \r
+        if not encoding.lower().startswith("utf-8") or _MAC_LINE_END.search(data, 0, BLOCK_BYTES):
             data = io.TextIOWrapper(io.BytesIO(data), encoding).read().encode()
         sheet = _read_utf_8(str(path), data or b"\n", options.decimal)
     except LookupError as error:
@@ -62,20 +74,30 @@ def read_text(path: Path, options: DataOptions) -> Sheet:
 
 def _read_utf_8(source: str, data: bytes | mmap.mmap, decimal: str | None) -> Sheet:
     head = next(cut_blocks(data))
-    separator = _separator(text := str(head.data, "utf-8-sig"), decimal)
+    separator = _separator(str(head.data, "utf-8-sig"), decimal)
     if _LABEL_AFTER_COLON.search(head.data):
         head = next(cut_blocks(data := _LABEL_AFTER_COLON.sub(rb"\1" + separator.encode(), data)))
     layout = Layout(source, split_rows(source, head, separator), decimal, "." if separator == "," else None)
     if layout.is_ragged and separator == ",":
-        _refuse_split_numbers(source, text)
-    if layout.is_ragged and not layout.header:  # the longest curve may come late
-        lengths = (len(row) for block in cut_blocks(data) for row in split_rows(source, block, separator))
-        layout.width = max(lengths)
+        _refuse_split_numbers(source, head.data)
+    try:
+        return _read_body(data, separator, layout)
+    except _LongerCurveError:
+        rows = (row for block in cut_blocks(data) for row in split_rows(source, block, separator))
+        layout.widen(max(rows, key=len))
+    if separator == ",":
+        _refuse_split_numbers(source, memoryview(data))
+    return _read_body(data, separator, layout)
 
+
+def _read_body(data: bytes | mmap.mmap, separator: str, layout: Layout) -> Sheet:
     def parse(block: Block) -> Cells:
-        return parse_regular(block, separator, layout) or parse_rows(
-            split_rows(source, block, separator), layout
-        )
+        if cells := parse_regular(block, separator, layout):
+            return cells
+        rows = split_rows(layout.source, block, separator)
+        if layout.is_wide and not layout.header and any(len(row) > layout.width for row in rows):
+            raise _LongerCurveError
+        return parse_rows(rows, layout)
 
     format = f"text, separated by {_SEPARATORS.get(separator, 'spaces')}"
     to_parse, to_count = tee(islice(cut_blocks(data), 1, None))
@@ -105,8 +127,8 @@ def _separator(head: str, decimal: str | None) -> str:
     return max(found, key=digits_in_numbers, default=",")
 
 
-def _refuse_split_numbers(source: str, head: str) -> None:
-    if len(found := list(_SPLIT_NUMBER.finditer(head))) > 1:
-        row = head.count("\n", 0, found[0].start()) + 1
+def _refuse_split_numbers(source: str, data: memoryview) -> None:
+    if len(found := list(islice(_SPLIT_NUMBER.finditer(data), 2))) > 1:
+        row, number = bytes(data[: found[0].start()]).count(b"\n") + 1, found[0][1].decode()
         cure = "Save the file with semicolons between its cells, or with no commas in its numbers."
-        raise InputError(f'{source}, row {row}: "{found[0][1]}" may be one number or two. {cure}')
+        raise InputError(f'{source}, row {row}: "{number}" may be one number or two. {cure}')
