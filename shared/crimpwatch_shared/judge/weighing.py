@@ -63,8 +63,8 @@ class Scales(Struct, frozen=True):
         curve = self.reference.form.curve(seen.vector)
         if (stop := crimp.stop) and stop.reason:
             defect = stop.reason.values.get("defect", UNKNOWN)
-            why, zone = (stop.reason,), reasons.worst_zone(seen)
-            return Verdict(_NOK, defect, _LEAST_REJECT_SCORE, why, zone, curve, (stop,), seen.measures)
+            causes, zone = (stop.reason,), reasons.worst_zone(seen)
+            return Verdict(_NOK, defect, _LEAST_REJECT_SCORE, causes, zone, curve, (stop,), seen.measures)
         if crimp.used <= 1:
             return Verdict(_OK, None, score, (), None, curve, (), seen.measures)
         if math.isnan(score):

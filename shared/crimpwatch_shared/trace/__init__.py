@@ -143,9 +143,8 @@ def _in_bulk(strokes: list[Stroke]) -> Iterable[Trace | Reason]:
     seen, rates = survey(points, samples), [stroke.rate_hz for stroke in strokes]
     releases, widths = (column.ravel().tolist() for column in (seen.release, seen.width))
     results: list[Trace | Reason] = list(map(_trace, seen.force, repeat(step), releases, widths, rates))
-    for index in np.flatnonzero(
-        np.any([may_have_spikes(seen), _is_coarse(seen, step), *faults.signs_of(seen)], 0)
-    ):
+    is_doubtful = np.any([may_have_spikes(seen), _is_coarse(seen, step), *faults.signs_of(seen)], 0)
+    for index in np.flatnonzero(is_doubtful).tolist():
         results[index] = _conclude(seen.row(index), samples[index], points[index], step, rates[index])
     return [stroke.fault or result for stroke, result in zip(strokes, results, strict=True)]
 
