@@ -82,7 +82,7 @@ def line(name, escapes, false_rejects, good):
 
 
 def main(quick: bool) -> str:
-    cases = {NEW_JOB: CASES[NEW_JOB]} if quick else CASES
+    cases = {name: CASES[name] for name in (NEW_JOB, BUILT_IN)} if quick else CASES
     with ThreadPoolExecutor(2) as pool:
         pending = {
             name: [pool.submit(score, tool, flags, seed) for seed in seeds]
