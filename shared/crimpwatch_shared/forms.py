@@ -20,7 +20,7 @@ from crimpwatch_shared.trace import (
     WIDTHS_AFTER,
     WIDTHS_BEFORE,
     Trace,
-    aligned,
+    align_all,
     condition,
     condition_all,
     conditioned,
@@ -177,7 +177,7 @@ class Curves:
             * (usual_duration / trace.duration if is_same_speed(trace.duration, usual_duration) else 1.0)
             for trace in crimps
         ]
-        return aligned(crimps, widths)
+        return align_all(crimps, widths)
 
     def values(self, level: np.ndarray) -> np.ndarray:
         values = level.dot(self._WEIGHTS)

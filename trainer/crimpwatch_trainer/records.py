@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from crimpwatch_shared import simulator
 from crimpwatch_shared.judge import JudgeSettings
-from crimpwatch_shared.messages import Origin, verdict_message
+from crimpwatch_shared.messages import Origin, rounded, verdict_message
 from crimpwatch_shared.model import Model
 from crimpwatch_shared.spreadsheet import sample_cells, write_csv
 from crimpwatch_shared.verdict import Verdict
@@ -42,7 +42,7 @@ class Record(Struct, frozen=True):
 
     def cells(self) -> tuple[object, ...]:
         verdict = self.verdict
-        score = verdict.score and round(verdict.score * 10_000) / 10_000
+        score = rounded(verdict.score, 4)
         return (
             self.seq,
             self.setup,

@@ -129,16 +129,15 @@ class Reference:
         return self.timed >= _TIMED_CRIMPS and not is_same_speed(crimp.duration, self.duration)
 
     def is_usual_speed(self, crimp: Prepared) -> bool:
-        """False too while the usual duration is still being learnt. The rows of a table have none."""
-        is_final = self.timed >= _TIMED_CRIMPS or not crimp.duration
-        return is_final and is_same_speed(crimp.duration, self.duration)
+        """False too while the usual duration is still being learnt."""
+        return not self._would_time(crimp) and is_same_speed(crimp.duration, self.duration)
 
     def vectors(self, crimps: Sequence[Prepared]) -> np.ndarray:
         return self.form.vectors(crimps, self.duration)
 
     def time(self, crimp: Prepared) -> None:
         """Learn the usual duration, where no teach-in gave it, from any stroke of about the usual force."""
-        if self.timed >= _TIMED_CRIMPS or not crimp.duration:
+        if not self._would_time(crimp):
             return
         if abs(self.form.vectors([crimp], crimp.duration).max() / self.level.max() - 1) < _USUAL_FORCE:
             if not self.timed and abs(crimp.duration / self.duration - 1) < _SAME_TIMING:
@@ -180,7 +179,7 @@ class Reference:
         self._refine_spread(self.form.residuals(vectors, self.level, self.values))
         crimps = min(_TEACH_WEIGHT * len(self.teach_vectors) + self.followed, _LEVEL_CRIMPS)
         latest = np.add.reduce(vectors) / len(vectors)
-        moved = self.level + (latest - self.level) * min(1, len(vectors) / max(crimps, 1))
+        moved = self.level + (latest - self.level) * min(1, len(vectors) / crimps)
         drift = self.form.residuals(moved[None], self.taught, self.taught_values)
         bounds = _DRIFT_PRIORS * self.prior + _DRIFT_SPREADS * self.usual_spread
         self.worn = bool(np.count_nonzero(np.abs(drift) > bounds))
@@ -217,6 +216,10 @@ class Reference:
             for name in ("prior", "spread", "usual_spread"):
                 values[name] = np.append(values[name], added)
         return cls(form, **values)
+
+    def _would_time(self, crimp: Prepared) -> bool:
+        """Whether the usual duration is still being learnt. The rows of a table have none."""
+        return self.timed < _TIMED_CRIMPS and crimp.duration > 0
 
     def _measures(self, values: np.ndarray) -> Iterator[Measures | None]:
         forces = self.form.peak_and_work(values)

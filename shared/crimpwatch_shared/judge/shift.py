@@ -43,14 +43,12 @@ class ShiftWatch:
         if worst <= SLACK and self._calm:
             return None
         raised = None
-        for index, evidence in enumerate(self.evidence):
-            leaning = leanings[index]
+        for index, (evidence, leaning) in enumerate(zip(self.evidence, leanings, strict=True)):
             if leaning <= SLACK and not evidence.total:
                 continue
             if passed or leaning == worst:  # A gross defect leans toward others too, but counts as its own.
-                total = evidence.total + (leaning if leaning < 1 else 1) - SLACK
-                most = _SHIFT if leaning > 0 else _RECOVERING
-                evidence.total = total if total < most else most
+                total = evidence.total + min(leaning, 1) - SLACK
+                evidence.total = min(total, _SHIFT if leaning > 0 else _RECOVERING)
             if evidence.total <= 0:
                 self.evidence[index] = Evidence()
                 continue

@@ -89,8 +89,8 @@ class Watch:
         guard, level = self.guard, self.reference.form.curve(self.reference.level)
         if guard is None or level is None or not guard.defects:
             return False
-        (measured,) = guard.measure((level - STRAND_DIP * flank_dip(level))[None])
-        return guard.name([guard.weigh(measured, None)]) != [UNKNOWN]
+        opinion = self.scales.weigh_one(level - STRAND_DIP * flank_dip(level)).opinion
+        return opinion is not None and guard.name([opinion]) != [UNKNOWN]
 
     def _leanings(self, weighed: Weighed) -> list[float]:
         """Toward each defect that the model knows, and toward missing strands if those are not among them."""

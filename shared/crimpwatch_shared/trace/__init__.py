@@ -87,14 +87,14 @@ def align(trace: Trace, width: float) -> np.ndarray:
     Given the set-up's usual width, a stroke is only shifted. Stretching it to its own width would
     erase part of a defect.
     """
-    return aligned([trace], [width])[0]
+    return align_all([trace], [width])[0]
 
 
-def aligned(traces: Sequence[Trace], widths: Sequence[float]) -> np.ndarray:
+def align_all(traces: Sequence[Trace], widths: Sequence[float]) -> np.ndarray:
     """[traces, CURVE_POINTS]: `align` for many at once."""
     if len(traces) > _BULK_CURVES:
         parts = (slice(at, at + _BULK_CURVES) for at in range(0, len(traces), _BULK_CURVES))
-        return np.concatenate([aligned(traces[part], widths[part]) for part in parts])
+        return np.concatenate([align_all(traces[part], widths[part]) for part in parts])
     longest = max([len(trace.force) for trace in traces])
     forces = np.zeros((len(traces), longest + 1))  # There is no force outside a trace.
     for index, trace in enumerate(traces):

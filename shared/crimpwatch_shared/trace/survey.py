@@ -24,6 +24,7 @@ _CLEAN_ROUGHNESS, _SHAPE_ROUGHNESS = 0.005, 30
 """As shares of the range: what noise of 0.25% gives, and what a crimp's own bends would in one point.
 Those shrink with the square of the number of points."""
 _TINY = 1e-300
+"""Spares a flat stroke, whose height is zero, a division by that."""
 
 Value = Any
 """A float, or a column of them."""
