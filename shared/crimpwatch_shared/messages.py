@@ -178,6 +178,8 @@ class VerdictMessage(Message, kw_only=True, gc=False):
         | UnsetType
         | None
     ) = UNSET
+    part: Annotated[str, Meta(description="The id that a PLC announced for it.")] | UnsetType | None = UNSET
+    """Null if none was announced. Both ends of a lead have the same."""
     checks: (
         Annotated[list[Check], Meta(description="The worst first. A passed crimp has only that one.")]
         | UnsetType
@@ -265,6 +267,7 @@ def verdict_message(
     latency_ms: float,
     shadow: Shadow | None = None,
     monitor: MonitorVerdict | None = None,
+    part: str | None = None,
 ) -> dict[str, Any]:
     """A `VerdictMessage`, as the values that JSON holds."""
     measures = verdict.measures
@@ -288,6 +291,7 @@ def verdict_message(
         else None,
         shadow=shadow,
         monitor=monitor,
+        part=part,
         checks=[_rounded_check(check) for check in verdict.checks],
         **vars(origin),
     )

@@ -50,6 +50,8 @@ class CrimpEntry:
     shadow: Shadow | None = None
     monitor: Future[MonitorVerdict | None] | None = None
     """Another monitor's verdict. The crimp, and all that is queued behind it, waits for this."""
+    part: str | None = None
+    """The id that a PLC announced for it."""
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ _ALWAYS = [
 ]
 _COLUMNS = ("clock_synced", "verdict", "score", "latency_ms")
 _REBUILT = ("schema", "id", "seq", "time", "findings", "peak_newtons")
-_USUALLY_EMPTY = ("defect", "zone", "reasons")
+_USUALLY_EMPTY = ("defect", "zone", "reasons", "part")
 _CHECKS = "c"
 """Every passed crimp has a check, so a row keeps each as the list of its values, under this short name."""
 _ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False)
@@ -80,8 +80,10 @@ def to_row(crimp: CrimpEntry, seq: int) -> tuple[CrimpRow, str]:
         latency_ms=crimp.latency_ms,
         shadow=crimp.shadow,
         monitor=crimp.monitor.result() if crimp.monitor else None,
+        part=crimp.part,
     )
     origin = {name: message.pop(name) for name in _ORIGIN_FIELDS if name in message}
+    origin["part"] = None  # A row leaves an empty one out, and the messages of earlier releases have none.
     columns = [message.pop(name) for name in _COLUMNS]
     message["reasons"] = [
         finding | {"text": text}
