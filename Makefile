@@ -6,7 +6,7 @@ NEWEST_PYTHON ?= 3.13
 UV := build/uv/bin/uv
 
 BENCHMARKS := detection stops ablation changeover unlabelled habits unseen pilot classifiers selection search_speed peers kernel large_tables training commands refusals \
-	verdict latency watching footprint shadow screen chaos backlog soak stations exports plant
+	verdict latency modbus watching footprint shadow screen machine chaos backlog soak stations exports plant
 ONLY ?= $(BENCHMARKS)
 
 .PHONY: install demo test test-versions test-lowest test-newest lint words reference bench model

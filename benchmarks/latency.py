@@ -67,7 +67,7 @@ def delays_ms(
                 ends += live.feed(agent, signal, rate_hz)
             peak, _ = live.memory(agent)
         wait_until(lambda: len(arrivals) >= len(ends))
-    pulses = json.loads((folder / str(rate_hz) / "out").read_text())
+    pulses = json.loads((folder / str(rate_hz) / "out").read_text())["pin"]
     if not len(pulses) == len(arrivals) == len(ends):
         raise SystemExit(f"{len(ends)} strokes gave {len(pulses)} pulses and {len(arrivals)} messages.")
     return {"output pin": 1000 * (pulses - ends), "subscriber": 1000 * (arrivals - ends)}, peak

@@ -1,6 +1,6 @@
-"""A real agent process on mock pins, fed real crimps by the clock, for `latency`, `footprint` and `shadow`.
+"""A real agent process on mock pins, fed real crimps by the clock, for the benchmarks of its speed.
 
-Run as a module, this is `crimpwatch-edge` itself, except that mock pins note when they go high.
+Run as a module, this is `crimpwatch-edge` itself, except that it notes when each verdict is signalled.
 """
 
 import atexit
@@ -23,6 +23,9 @@ good_pin = {GOOD_PIN}
 reject_pin = {REJECT_PIN}
 ready_pin = 22
 hold_on_reject = false
+cycle_ms = 5000
+[modbus]
+writers = ["127.0.0.1"]
 """
 
 
@@ -110,19 +113,26 @@ def open_page(address: str) -> None:
 
 
 def _run_with_timed_pins() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does before it loads numpy
     from gpiozero.pins.mock import MockPin
 
     from crimpwatch_edge.cli import main
+    from crimpwatch_edge.machine import Machine
 
     pulses, set_state = [], MockPin._set_state
+    registers, signal = [], Machine.signal
+
+    def timed_signal(*arguments: object, **named: object) -> None:
+        signal(*arguments, **named)
+        registers.append(time.monotonic())
 
     def timed(pin: MockPin, level: bool) -> None:
         set_state(pin, level)
         if level and pin.info.name in (f"GPIO{GOOD_PIN}", f"GPIO{REJECT_PIN}"):
             pulses.append(time.monotonic())
 
-    MockPin._set_state = timed
-    atexit.register(lambda: print(json.dumps(pulses)))
+    MockPin._set_state, Machine.signal = timed, timed_signal
+    atexit.register(lambda: print(json.dumps({"pin": pulses, "register": registers})))
     main()
 
 

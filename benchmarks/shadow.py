@@ -53,7 +53,7 @@ def measure(folder: Path, strokes: list, flags: list, shadow: bytes | None, scre
         share = (cpu_seconds(agent.pid) - before) / (time.monotonic() - start)
         memory = live.memory(agent)
         assert not shadow or control.ask(folder / "state", control.STATUS)["shadow"]["crimps"]
-    pulses = json.loads((folder / "out").read_text())
+    pulses = json.loads((folder / "out").read_text())["pin"]
     if len(pulses) != len(ends):
         raise SystemExit(f"{len(ends)} strokes gave {len(pulses)} pulses.")
     delays_ms = np.percentile(1000 * (pulses - (start + ends)), [50, 99])

@@ -1,4 +1,4 @@
-"""Writes the manual's reference of settings, commands and messages from their declarations: `make reference`.
+"""Writes the manual's reference of settings, commands, messages and registers: `make reference`.
 
 A field's meaning is its `Meta(description=...)`, the string below it, or both. An option's is its help.
 """
@@ -7,6 +7,7 @@ import ast
 import inspect
 import json
 import re
+import struct
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
@@ -22,6 +23,7 @@ from crimpwatch_edge.commands import ACTIONS
 from crimpwatch_edge.commands.command import Action
 from crimpwatch_edge.config import Config
 from crimpwatch_edge.config_file import meanings, section_types
+from crimpwatch_edge.modbus import registers
 from crimpwatch_edge.schemas import schemas
 from crimpwatch_edge.station.status import Status
 from crimpwatch_plant import cli as plant
@@ -50,6 +52,7 @@ PLAIN_TYPES = {
 def pages() -> dict[Path, str]:
     """Each page's text, by its path."""
     blocks = {"settings": settings_page(), "messages": MessagesPage().blocks()}
+    blocks["registers"] = registers_page()
     blocks |= {name: commands_page(name, program) for name, program in PROGRAMS.items()}
     return {
         FOLDER / f"{name}.md": "\n\n".join([MARK, *filter(None, page)]) + "\n"
@@ -179,6 +182,45 @@ def options_of(command: click.Command) -> list[tuple[str, str]]:
         usage = f"{', '.join(option.opts + option.secondary_opts)} {value}".strip()
         rows.append((f"`{usage}`", " ".join(filter(None, notes))))
     return rows
+
+
+# Registers
+
+
+def registers_page() -> Iterator[str]:
+    yield "# Modbus registers"
+    yield (
+        "[Connect a PLC](../machine.md) says how to use them. **No real PLC has tried this, and Modbus has no "
+        "login.** The unit is 1. Addresses count from 0, as they are sent: where a PLC counts from 30001 "
+        "and 40001, add that. A number of two registers has the high word first. A text is "
+        "UTF-8, with two bytes a register and the high byte first, and ends at a zero byte."
+    )
+    blocks = {"Status": registers.StatusBlock, "Part": registers.PartBlock, "Command": registers.CommandBlock}
+    for title, block in blocks.items():
+        yield f"## {title}"
+        yield docstring(block)
+        yield table(("address", "name", "type", "holds"), register_rows(block))
+    yield "## Bits of `holds`"
+    yield "Bit 0 is the lowest of the second register. [Messages](messages.md#holdcode) says what ends each."
+    yield numbered(registers.HOLDS)
+
+
+def register_rows(block: type[registers.Block]) -> Iterator[tuple[str, ...]]:
+    first = block.ADDRESS
+    for name, form in block.formats().items():
+        size = struct.calcsize(f">{form}")
+        last = first + size // 2 - 1
+        addresses = {2: f"{first}", 4: f"{first}, {last}"}.get(size, f"{first} to {last}")
+        kind = f"text of {size} bytes" if form.endswith("s") else f"{8 * size} bits"
+        told = f"{meanings(block)[name]} {numbered(registers.CODES.get(name, ()))}"
+        yield addresses, f"`{name}`", kind, prose(told)
+        first = last + 1
+
+
+def numbered(names: Sequence[str | None]) -> str:
+    return ", ".join(f"{n} `{name}`" if name else f"{n} none" for n, name in enumerate(names)) + "." * bool(
+        names
+    )
 
 
 # Messages

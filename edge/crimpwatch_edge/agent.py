@@ -1,4 +1,4 @@
-"""The judging loop: sensor, trigger, Judge, outputs, journal."""
+"""The judging loop: sensor, trigger, Judge, machine, journal."""
 
 import logging
 import math
@@ -16,12 +16,12 @@ from crimpwatch_edge.commands.queue import CommandQueue
 from crimpwatch_edge.inputs import Inputs
 from crimpwatch_edge.journal import CrimpEntry
 from crimpwatch_edge.journal.entries import Band
-from crimpwatch_edge.outputs import Outputs
+from crimpwatch_edge.machine import Machine
 from crimpwatch_edge.scope.tap import Tap
 from crimpwatch_edge.sources import NOTHING, WAIT_S, Gap, Outage
 from crimpwatch_edge.station.crimps import CrimpPath
 from crimpwatch_edge.station.holds import Health, Hold, HoldCode, Needs, hold
-from crimpwatch_edge.station.other_monitor import REJECT, TEACH, OtherMonitor
+from crimpwatch_edge.station.other_monitor import TEACH, OtherMonitor
 from crimpwatch_edge.station.settings import note_settings
 from crimpwatch_edge.station.state import Life, User
 from crimpwatch_edge.station.station import Station
@@ -44,8 +44,6 @@ WATCHDOG_S = 0.5
 """Between two signs of life to systemd."""
 SAVE_S = 10.0
 """Between two writes of the reference, and of the time up to which the press was watched."""
-SHORTEST_NAP_S = 0.001
-"""Keeps the loop from spinning while a stroke is about to end."""
 STALLED = hold(HoldCode.HANG, seconds=HANG_S)
 NO_STROKE = Reason("no_stroke", "the press cycled, but no stroke was seen; check the terminal and the sensor")
 
@@ -64,7 +62,7 @@ class Judged:
 class Agent:
     """`submit`, `watch`, `user` and `status` may be called from any thread, and return at once."""
 
-    def __init__(self, station: Station, inputs: Inputs, outputs: Outputs, commands: CommandQueue) -> None:
+    def __init__(self, station: Station, inputs: Inputs, machine: Machine, commands: CommandQueue) -> None:
         self.publisher: Publisher | None = None
         self.stopping = False
         """Set it, from any thread or a signal handler, to end `run`."""
@@ -73,7 +71,7 @@ class Agent:
         self._setup = None if station.judge.state == "teaching" else station.seen.setup
         self._station, self._crimps = station, CrimpPath(station)
         self._source, self._intake = station.source, station.intake
-        self._outputs, self._commands = outputs, commands
+        self.machine, self._commands = machine, commands
         self._inputs, self._monitor = inputs, OtherMonitor(station, inputs)
         self._listeners: list[Callable[[Judged], None]] = []
         self._outage: str | None = None
@@ -106,7 +104,7 @@ class Agent:
                 self._crimp(stroke)
             self._reject_missed_cycles(math.inf)
         finally:
-            self._outputs.rest()
+            self.machine.rest()
             self._monitor.give_up(self._trigger.position)
         self._end()
 
@@ -199,9 +197,9 @@ class Agent:
     def _crimp(self, stroke: Stroke | None) -> None:
         """With None, the press has cycled and no stroke was seen."""
         began, station = monotonic(), self._station
+        part = self.machine.take_part(stroke)
         if stroke:
-            self._outputs.stroke_seen()
-            self._obey_inputs(before=stroke.start)
+            self._follow_teach_signal(before=stroke.start)
         crimp = self._crimps.decide(stroke or NO_STROKE)
         verdict = crimp.verdict
         held = {held.code for held in station.holding()}
@@ -209,9 +207,8 @@ class Agent:
         stops_next = {HoldCode.BATCH_COMPLETE} if crimp.completes_batch else set()
         if verdict.outcome is Outcome.OK:
             stops_next |= held & {HoldCode.MEASUREMENT_DUE}
-        self._outputs.signal(verdict.outcome, held=bool(held - stops_next) or self._stalled)
-        if stops_next:
-            self._outputs.tick(monotonic(), held=True)
+        is_held = bool(held - stops_next) or self._stalled
+        self.machine.signal(crimp.seq, verdict, part, held=is_held, stops=bool(stops_next))
         latency_ms = 1000 * (monotonic() - began)
 
         monitor = self._monitor.verdict_on(stroke, crimp)
@@ -219,7 +216,7 @@ class Agent:
         self._refresh()
         band = station.judge.band()
         entry = CrimpEntry(
-            verdict, origin, time.time(), clock.synced(), latency_ms, stroke, band, shadow, monitor
+            verdict, origin, time.time(), clock.synced(), latency_ms, stroke, band, shadow, monitor, part
         )
         self._intake.crimp(entry, done=lambda message: self._tell(Judged(message, verdict.curve, band)))
         if pilot := self._crimps.pilot:
@@ -227,22 +224,21 @@ class Agent:
             self._refresh()
         station.publish()
 
-    def _obey_inputs(self, before: int) -> None:
-        """Each input that came on before this sample, but the reject signal, which belongs to a stroke."""
-        for name, signal in self._inputs.signals.items():
-            for _ in signal.take(before) if name != REJECT else ():
-                self._obey(name)
+    def _follow_teach_signal(self, before: int) -> None:
+        """The other monitor's, each time that it came on before this sample."""
+        signal = self._inputs.signals.get(TEACH)
+        for _ in signal.take(before) if signal else ():
+            self._on_teach_signal()
 
-    def _obey(self, name: str) -> None:
-        if name == TEACH:
-            log.info("The other monitor began a teach-in.")
-            if pilot := self._crimps.pilot:
-                pilot.on_teach_signal()
-                self._station.publish()
-                self._refresh()
+    def _on_teach_signal(self) -> None:
+        log.info("The other monitor began a teach-in.")
+        if pilot := self._crimps.pilot:
+            pilot.on_teach_signal()
+            self._station.publish()
+            self._refresh()
 
     def _reject_missed_cycles(self, now: float) -> None:
-        while self._outputs.missed_cycle(now):
+        while self.machine.is_overdue(now):
             self._crimp(None)
 
     def _between_strokes(self) -> None:
@@ -250,7 +246,7 @@ class Agent:
             self._crimp(stroke)
         now = monotonic()
         self._reject_missed_cycles(now)
-        self._outputs.tick(now, held=bool(self._status.holds))
+        self.machine.tick(now, held=bool(self._status.holds))
         if now >= self._next_watchdog:
             self._next_watchdog = now + WATCHDOG_S
             service.notify("WATCHDOG=1")
@@ -259,7 +255,7 @@ class Agent:
             return
         if self._monitor.follow(self._trigger.position):
             self._refresh()
-        self._obey_inputs(before=self._trigger.position + 1)
+        self._follow_teach_signal(before=self._trigger.position + 1)
         if self._commands.ready:
             self._commands.apply(self._refresh)
         if now >= self._next_save:
@@ -277,8 +273,8 @@ class Agent:
 
     def _nap(self) -> None:
         """Waking for every batch costs more than watching it, so sleep while no stroke can be over."""
-        patience_s = WAIT_S if self._outage else self._trigger.patience_s
-        time.sleep(max(SHORTEST_NAP_S, min(patience_s, self._outputs.patience_s(monotonic()))))
+        self.machine.caught_up(self._trigger.position, reject_open_part=lambda: self._crimp(None))
+        self.machine.nap(WAIT_S if self._outage else self._trigger.patience_s)
 
     @property
     def _stalled(self) -> bool:

@@ -1,5 +1,6 @@
 """Every setting of a station."""
 
+import ipaddress
 import json
 import math
 import os
@@ -19,7 +20,7 @@ from crimpwatch_shared.budget import checked_rate
 from crimpwatch_shared.mqtt.settings import BrokerSettings, check_station
 from crimpwatch_shared.newtons import LEAST_SCALE, MOST_SCALE
 from crimpwatch_shared.trigger import MIN_RATE_HZ
-from crimpwatch_shared.web.settings import PageSettings
+from crimpwatch_shared.web.settings import PageSettings, listen_address
 from crimpwatch_shared.words import RefusalError
 
 MAX_RATE_HZ = 1_000_000
@@ -30,7 +31,37 @@ PULLED_UP = (2, 3)
 @dataclass(frozen=True)
 class PilotSettings:
     """The line [pilot] alone makes the station a pilot, which teaches itself and waits for nobody.
-    It may have no output pins, and none of its set-ups is ever used in production."""
+    It may have no output pins and no Modbus, and none of its set-ups is ever used in production."""
+
+
+@dataclass(frozen=True)
+class ModbusSettings:
+    """A Modbus TCP server for the machine's PLC. Like output pins, it makes a station that holds its press.
+    Modbus has no login, so keep it on the machine's own network."""
+
+    listen: str | None = None
+    """HOST:PORT, such as "192.168.0.20:502", or a PORT on loopback. Unset, no server runs."""
+    writers: tuple[str, ...] = ()
+    """The IP addresses that may announce parts, and send an operator's commands. All others may only read."""
+
+    def __post_init__(self) -> None:
+        if self.listen is not None:
+            self.address()
+        for writer in self.writers:
+            try:
+                ipaddress.ip_address(writer)
+            except ValueError:
+                raise RefusalError(
+                    "bad_setting",
+                    'writers: "{given}" is not an IP address. List each PLC, as in ["192.168.0.10"].',
+                    given=writer,
+                ) from None
+
+    def address(self) -> tuple[str, int]:
+        return listen_address(self.listen or "")
+
+    def may_write(self, address: str) -> bool:
+        return ipaddress.ip_address(address) in map(ipaddress.ip_address, self.writers)
 
 
 @dataclass(frozen=True)
@@ -61,6 +92,7 @@ class Config:
     """A ceiling on the share of good crimps rejected. Unset, it is the model's, or 0.002 without one."""
     outputs: OutputSettings = field(default_factory=OutputSettings)
     inputs: InputSettings = field(default_factory=InputSettings)
+    modbus: ModbusSettings = field(default_factory=ModbusSettings)
     broker: BrokerSettings = field(default_factory=BrokerSettings)
     journal: JournalSettings = field(default_factory=JournalSettings)
     screen: PageSettings = field(default_factory=PageSettings)
@@ -98,6 +130,10 @@ class Config:
                 "A pilot teaches itself, so no press may obey it. Remove [pilot], or from [outputs]: {keys}.",
                 keys=[key for key in self.outputs.pins if key != "cycle_pin"],
             )
+        if self.pilot and self.modbus.listen:
+            raise RefusalError(
+                "bad_setting", "A pilot teaches itself, so no PLC may obey it. Remove [pilot], or Modbus."
+            )
         check_pins(self.pins)
         for key, pin in self.pins.items():
             if pin in PULLED_UP and (key == "cycle_pin" or self.inputs.pull == "down"):
@@ -132,6 +168,11 @@ class Config:
         return self.outputs.pins | {f"{name}_pin": pin for name, pin in self.inputs.pins.items()}
 
     @property
+    def driven(self) -> bool:
+        """Whether a press obeys this station."""
+        return self.outputs.driven or self.modbus.listen is not None
+
+    @property
     def station_name(self) -> str:
         return self.station or check_station(socket.gethostname())
 
@@ -150,11 +191,19 @@ class Config:
         return self.source
 
 
-def load(path: Path | None, broker: str | None = None, screen: str | None = None, **flags: Any) -> Config:
+def load(
+    path: Path | None,
+    broker: str | None = None,
+    screen: str | None = None,
+    modbus: str | None = None,
+    **flags: Any,
+) -> Config:
     """The file's settings, overridden by each flag that is not None."""
     config = config_file.read(path, Config) if path else Config()
     if broker is not None:
         config = replace(config, broker=replace(config.broker, url=broker))
     if screen is not None:
         config = replace(config, screen=replace(config.screen, listen=screen))
+    if modbus is not None:
+        config = replace(config, modbus=replace(config.modbus, listen=modbus))
     return replace(config, **{key: value for key, value in flags.items() if value is not None})

@@ -4,11 +4,11 @@ A pin keeps its level when its process hangs or dies. So nothing here runs by it
 a crimp, and "ready" is a heartbeat that only the judging loop toggles.
 """
 
+import math
 import os
 import tempfile
 import warnings
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -18,19 +18,11 @@ from typing import Any
 from crimpwatch_shared.verdict import Outcome
 from crimpwatch_shared.words import RefusalError
 
-HEARTBEAT_S = 0.05
-"""The least time between two edges: a watchdog relay that drops out after 250 ms sees several."""
-LONGEST_NAP_S = 0.07
-"""With the time that a pass of the loop takes, this keeps the heartbeat within twice its shortest."""
 HIGHEST_PIN = 27
 HIGH_AT_BOOT = (*range(9), 14, 15)
 """A Raspberry Pi pulls 0 to 8 up, and its serial console does 14 and 15, whenever no agent has them."""
-CYCLE_BOUNCE_S = 0.05
-"""A contact bounces for less than this, and no press cycles so fast."""
 LONGEST_MS = 60_000
 """A longer pulse or cycle is a slip of the keyboard."""
-MOST_OPEN_CYCLES = 100
-"""Cycles wait only while the loop is stalled. This bounds the rejects that follow."""
 DEVICES = Path("/dev")
 HEADER_LABELS = ("pinctrl-rp1", "pinctrl-bcm2711", "pinctrl-bcm2835")
 """Of the GPIO chip behind the 40-pin header: on a Pi 5, a Pi 4, and earlier ones."""
@@ -38,7 +30,7 @@ HEADER_LABELS = ("pinctrl-rp1", "pinctrl-bcm2711", "pinctrl-bcm2835")
 
 @dataclass(frozen=True)
 class OutputSettings:
-    """GPIO pins by their BCM numbers. With none set, the agent only watches."""
+    """GPIO pins by their BCM numbers. With none set and no [modbus], the agent only watches."""
 
     good_pin: int | None = None
     """Pulses once for each good crimp."""
@@ -53,7 +45,7 @@ class OutputSettings:
     pulse_ms: int = 100
     """The length of a good or reject pulse. Keep it well below the time between crimps."""
     cycle_ms: int = 1000
-    """The longest time from the cycle input to the end of its stroke."""
+    """The longest time from the cycle input, or a part's announcement by Modbus, to the end of its stroke."""
     hold_on_reject: bool = True
     """Hold the press after a reject until it is acknowledged. Turn off if the machine sorts them out."""
 
@@ -95,55 +87,38 @@ class OutputSettings:
 
 
 class Outputs:
-    def __init__(self, settings: OutputSettings) -> None:
+    def __init__(self, settings: OutputSettings, on_cycle: Callable[[], None]) -> None:
+        """`on_cycle` is called on the pin driver's thread."""
         self.settings = settings
         self._devices: dict[str, Any] = {}
         self._pulse_ends: dict[str, float] = {}
-        self._next_beat = 0.0
-        self._held = True
-        self._cycles: deque[float] = deque(maxlen=MOST_OPEN_CYCLES)
-        self._last_cycle = 0.0
+        self._permit = False
         if settings.pins:
-            self._open()
+            self._open(on_cycle)
 
-    def signal(self, outcome: Outcome, held: bool) -> None:
-        """`held` is the state after this crimp: a held press gets no good pulse.
-
-        A reject pulse runs its length, or a good crimp judged right behind it would let the bad part through.
-        """
-        self._hold(held)
+    def signal(self, outcome: Outcome, *, good: bool, permit: bool) -> None:
+        """A reject pulse runs its length, or a good crimp right behind it would let the bad part through."""
+        self._set_permit(permit)
         self._end_pulse("good_pin")
         if outcome in (Outcome.NOK, Outcome.UNDECIDED):
             self._pulse("reject_pin")
-        elif outcome is Outcome.OK and not held:
+        elif good:
             self._pulse("good_pin")
 
-    def tick(self, now: float, held: bool) -> None:
-        self._hold(held)
-        if not held and now >= self._next_beat and "ready_pin" in self._devices:
+    def tick(self, now: float, *, permit: bool, beats: bool) -> None:
+        self._set_permit(permit)
+        if permit and beats and "ready_pin" in self._devices:
             self._devices["ready_pin"].toggle()
-            self._next_beat = now + HEARTBEAT_S
         for key in [key for key, end in self._pulse_ends.items() if now >= end]:
             self._end_pulse(key)
 
     def patience_s(self, now: float) -> float:
-        """How long it may be until the next `tick`."""
-        return min([LONGEST_NAP_S, *(end - now for end in self._pulse_ends.values())])
-
-    def missed_cycle(self, now: float) -> bool:
-        """Takes a cycle that can get no stroke any more: its time is up, or the next has begun."""
-        if self._cycles and (len(self._cycles) > 1 or now - self._cycles[0] > self.settings.cycle_ms / 1000):
-            self._cycles.popleft()
-            return True
-        return False
-
-    def stroke_seen(self) -> None:
-        if self._cycles:
-            self._cycles.popleft()
+        """Until the next pulse is to end."""
+        return min(self._pulse_ends.values(), default=math.inf) - now
 
     def rest(self) -> None:
         """Every pin low, which holds the press."""
-        self._hold(True)
+        self._set_permit(False)
         self._end_pulse("good_pin")
         self._end_pulse("reject_pin")
 
@@ -152,10 +127,10 @@ class Outputs:
         while self._devices:
             self._devices.popitem()[1].close()
 
-    def _hold(self, held: bool) -> None:
-        if held != self._held:
-            self._held = held
-            self._set("permit_pin", not held)
+    def _set_permit(self, permit: bool) -> None:
+        if permit != self._permit:
+            self._permit = permit
+            self._set("permit_pin", permit)
             self._set("ready_pin", False)
 
     def _pulse(self, key: str) -> None:
@@ -171,32 +146,36 @@ class Outputs:
         if key in self._devices:
             self._devices[key].value = level
 
-    def _open(self) -> None:
+    def _open(self, on_cycle: Callable[[], None]) -> None:
         import gpiozero
 
         check_gpio()
         for key, pin in self.settings.pins.items():
-            try:
+            with naming_pin("outputs", key, pin, on_failure=self.close):
                 if key == "cycle_pin":
                     self._devices[key] = gpiozero.DigitalInputDevice(pin, pull_up=False)
-                    self._devices[key].when_activated = self._cycle_began
+                    self._devices[key].when_activated = on_cycle
                 else:
                     self._devices[key] = gpiozero.DigitalOutputDevice(pin)
-            except Exception as error:  # Each pin driver raises errors of its own.
-                self.close()
-                raise RefusalError(
-                    "bad_setting",
-                    "[outputs] {key}: GPIO {pin}: {problem}. Choose a free pin.",
-                    key=key,
-                    pin=pin,
-                    problem=error,
-                ) from error
 
-    def _cycle_began(self) -> None:
-        now = monotonic()
-        if now - self._last_cycle > CYCLE_BOUNCE_S:
-            self._cycles.append(now)
-        self._last_cycle = now
+
+@contextmanager
+def naming_pin(
+    section: str, key: str, pin: int, on_failure: Callable[[], None] = lambda: None
+) -> Iterator[None]:
+    """Around the opening of a pin. Whatever goes wrong is told by the pin's place in the config."""
+    try:
+        yield
+    except Exception as error:  # Each pin driver raises errors of its own.
+        on_failure()
+        raise RefusalError(
+            "bad_setting",
+            "[{section}] {key}: GPIO {pin}: {problem}. Choose a free pin.",
+            section=section,
+            key=key,
+            pin=pin,
+            problem=error,
+        ) from error
 
 
 def check_pins(pins: dict[str, int]) -> None:

@@ -156,7 +156,7 @@ class VerdictMessage(Message, kw_only=True, gc=False):
     """The kind of a crimp made bad on purpose: `empty`, `missing_strand` or `insulation`. Leave these out of
     your counts. One that was caught is `nok`, and one that would have passed is `undecided`."""
     held: Annotated[bool, Meta(description="It was made while the press was held.")] | UnsetType = UNSET
-    """As with a bridged relay. It got no good pulse. Always false at a station with no output pins."""
+    """As with a bridged relay. It got no good pulse. Always false at a station that no press obeys."""
     measures: Measures | UnsetType | None = UNSET
     """Null if the crimp could not be measured."""
     newtons_per_unit: Scale | UnsetType | None = UNSET

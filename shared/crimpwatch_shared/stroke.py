@@ -18,3 +18,8 @@ class Stroke(Struct, frozen=True, eq=False, gc=False):
     """The index of the first sample in its stream."""
     fault: Reason | None = None
     """What the trigger saw that makes the stroke unfit to judge."""
+
+    @property
+    def peak(self) -> int:
+        """The index of its highest force in its stream."""
+        return self.start + int(np.abs(self.samples - self.samples[0]).argmax())

@@ -17,7 +17,8 @@ from crimpwatch_edge.cli.assembly import assembled
 from crimpwatch_edge.commands import parse
 from crimpwatch_edge.config import Config
 from crimpwatch_edge.journal import JournalReader
-from crimpwatch_edge.outputs import HEARTBEAT_S, OutputSettings
+from crimpwatch_edge.machine import HEARTBEAT_S
+from crimpwatch_edge.outputs import OutputSettings
 from crimpwatch_shared import simulator
 from crimpwatch_shared.model.held_out import HeldOut
 from crimpwatch_shared.playback import play

@@ -80,6 +80,7 @@ settings = all_of(
     click.option("--broker", metavar="mqtt://HOST:PORT", help="Without one, nothing is sent."),
     click.option("--station", metavar="NAME", help="This press's name; by default the host's."),
     click.option("--screen", metavar="HOST:PORT", help="Serve the operator's screen."),
+    click.option("--modbus", metavar="HOST:PORT", help="Serve a PLC by Modbus TCP."),
     where,
 )
 

@@ -2,22 +2,26 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 
 from crimpwatch_edge.agent import Agent
-from crimpwatch_edge.commands import control
+from crimpwatch_edge.commands import control, from_machine
 from crimpwatch_edge.commands.queue import CommandQueue
 from crimpwatch_edge.config import Config
-from crimpwatch_edge.inputs import Inputs
-from crimpwatch_edge.journal import Journal
+from crimpwatch_edge.inputs import Inputs, buttons
+from crimpwatch_edge.journal import Journal, JournalReader
+from crimpwatch_edge.journal.database import DamagedError
 from crimpwatch_edge.journal.intake import Intake
-from crimpwatch_edge.outputs import Outputs, check_gpio
+from crimpwatch_edge.machine import Machine, Result
+from crimpwatch_edge.outputs import check_gpio
 from crimpwatch_edge.sources import open_source
 from crimpwatch_edge.station.models import Models
 from crimpwatch_edge.station.settings import note_config, note_settings
 from crimpwatch_edge.station.station import Station
 from crimpwatch_edge.system import memory
 from crimpwatch_shared.model import Model
+from crimpwatch_shared.record.filter import Filter
 
 log = logging.getLogger(__name__)
 
@@ -55,15 +59,21 @@ def assembled(config: Config, *, teach: bool = True) -> Iterator[Agent]:
         note_config(station)
         note_settings(station)
         commands = parts.enter_context(closing(CommandQueue(station)))
-        outputs = parts.enter_context(closing(Outputs(config.outputs)))
+        machine = parts.enter_context(closing(Machine(config.outputs, _latest_result(journal))))
         inputs = parts.enter_context(closing(Inputs(config.inputs, source)))
-        agent = Agent(station, inputs, outputs, commands)
+        agent = Agent(station, inputs, machine, commands)
 
         parts.enter_context(control.listening(state, agent.status, agent.submit, agent.tap))
         if config.screen.listen:
             from crimpwatch_edge.screen.server import serving
 
             parts.enter_context(serving(config.screen, agent, state))
+        if config.modbus.listen:
+            from crimpwatch_edge.modbus import server
+
+            parts.enter_context(server.serving(config.modbus, agent))
+        if config.inputs.command_pins:
+            parts.enter_context(buttons.listening(config.inputs, partial(_send_from_pin, agent)))
         if outbox:
             from crimpwatch_edge.mqtt.publisher import Publisher
 
@@ -76,7 +86,7 @@ def assembled(config: Config, *, teach: bool = True) -> Iterator[Agent]:
         if caveat := station.caveat:
             log.warning("%s", caveat.text)
         if station.driven and source.simulated:
-            log.warning("The pins follow the simulator. Do not run the press on them.")
+            log.warning("The outputs follow the simulator. Do not run the press on them.")
 
         yield agent
 
@@ -88,3 +98,17 @@ def assembled(config: Config, *, teach: bool = True) -> Iterator[Agent]:
                     f"{config.broker.url}: {agent.publisher.state.problem or 'no answer'}. "
                     f"{journal.usage.backlog:,} messages are kept in {state} for the next start."
                 )
+
+
+def _send_from_pin(agent: Agent, action: str) -> None:
+    agent.submit(from_machine({"action": action}, "pin", f"{action}_pin"))
+
+
+def _latest_result(journal: Journal) -> Result:
+    """A PLC may not have read it yet. Damage must not stop the start: the journal salvages itself."""
+    seq = journal.usage.last_seq
+    with suppress(DamagedError), JournalReader(journal.directory) as reader:
+        for crimp in reader.newest(Filter(first_seq=seq), 1):
+            said = crimp.verdict
+            return Result(seq, said.verdict, crimp.is_good and not said.held, said.defect, said.part or None)
+    return Result(seq)

@@ -146,14 +146,15 @@ class _Doctor:
         return Grade.OK, f"{model.hash} knows {', '.join(model.classes)}"
 
     def outputs(self) -> Finding:
-        pins, driven = self._config.pins, self._config.outputs.driven
-        if not pins:
-            return Grade.OK, "no pins are set: the agent only watches"
-        driver = check_gpio()
-        if driven and "ready_pin" not in pins:
+        config, pins = self._config, self._config.pins
+        wired = ", ".join(f"{key} {pin}" for key, pin in pins.items())
+        text = f"{wired}, through {check_gpio()}" if pins else "no pins are set"
+        if config.modbus.listen:
+            writers = ", ".join(config.modbus.writers) or "nobody"
+            return Grade.OK, f"{text}; Modbus at {config.modbus.listen}, written by {writers}"
+        if config.driven and "ready_pin" not in pins:
             return Grade.WARN, "without ready_pin and a watchdog relay, only missing pulses show a crash"
-        wired = f"{', '.join(f'{key} {pin}' for key, pin in pins.items())}, through {driver}"
-        return Grade.OK, wired if driven else f"{wired}: the agent only watches"
+        return Grade.OK, text if config.driven else f"{text}: the agent only watches"
 
     def clock(self) -> Finding:
         if clock.synced():

@@ -1,11 +1,13 @@
-"""What the command line, the screen and MQTT may ask of the agent, and how that reaches its loop."""
+"""What people and the machine may ask of the agent, and how that reaches its loop."""
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from crimpwatch_edge.commands import backup, checks, jobs, models, press, record, users
 from crimpwatch_edge.commands.command import Action, Command, Via
+from crimpwatch_edge.station.state import User
 from crimpwatch_shared import barcodes
 from crimpwatch_shared.recipes import MAX_TEXT, check_one_line
 from crimpwatch_shared.validation import SHOWN_CHARACTERS, checked
@@ -51,6 +53,11 @@ def parse(fields: object, via: Via, arrived: Mapping[str, Any] | None = None) ->
         key: _tidied(value, key[:SHOWN_CHARACTERS]) for key, value in fields.items() if value is not None
     }
     return Command(checked(given, ACTIONS[fields["action"]]), via, arrived or {})
+
+
+def from_machine(fields: object, via: Via, name: str, arrived: Mapping[str, Any] | None = None) -> Command:
+    """A PLC or an input pin, which the config has let in. It has an operator's rights at every station."""
+    return replace(parse(fields, via, arrived), user=User(name, "operator", salt=b"", pin_hash=b""))
 
 
 def _tidied(value: Any, field: str, depth: int = 2) -> Any:

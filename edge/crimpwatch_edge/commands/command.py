@@ -24,7 +24,7 @@ UNRECORDED = {"seen", "pin", "new_pin", "recipes", "model", "job", "setup", "lan
 
 Number = Annotated[int, Meta(ge=1, le=LARGEST_NUMBER)]
 Pin = Annotated[str, Meta(pattern=PIN_PATTERN)]
-Via = Literal["cli", "screen", "mqtt"]
+Via = Literal["cli", "screen", "mqtt", "modbus", "pin"]
 _CHANGED = {
     "job": marked("job_changed", "Not done: the job is now '{job}'. Look again."),
     "setup": marked("setup_changed", "Not done: set-up {setup} has begun since. Look again."),
@@ -95,7 +95,7 @@ class Command:
     arrived: Mapping[str, Any]
     """The status message of the moment when the command came."""
     user: User | None = None
-    """None where no PIN was needed."""
+    """None where no PIN was needed. A machine's command comes with its own."""
     words: Catalogue | None = None
     """Of the language that its sender asked for."""
     prepared: Any = None

@@ -126,7 +126,7 @@ class CommandQueue:
         if action.least_role is None or action.is_question() or by_owner:
             return None
         self._marker.refuse_if_lost()
-        return self._pins.identify(users, action.user, action.pin) if users else None
+        return command.user or (self._pins.identify(users, action.user, action.pin) if users else None)
 
 
 @contextmanager

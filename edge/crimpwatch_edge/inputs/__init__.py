@@ -1,4 +1,4 @@
-"""The pins that a station listens to.
+"""The pins on which a station listens to another monitor.
 
 A pin's changes are timed by the clock, and strokes by samples, which reach the loop late and in batches.
 So each change is put at the sample that the sensor took at that moment, however busy the loop was.
@@ -13,9 +13,9 @@ import numpy as np
 
 from crimpwatch_edge.inputs.settings import InputSettings
 from crimpwatch_edge.inputs.signal import Signal
+from crimpwatch_edge.outputs import naming_pin
 from crimpwatch_edge.sources import NOTHING, Source
 from crimpwatch_shared.playback import signals_in
-from crimpwatch_shared.words import RefusalError
 
 MOST_CHANGES = 1000
 """Of a pin, between two passes of the loop. Only a wire that chatters has more."""
@@ -64,20 +64,11 @@ class Inputs:
         self._first_sample_at: deque[float] = deque(maxlen=ARRIVALS_KEPT)
         """The time of the stream's first sample, as each of the latest arrivals puts it."""
         self._arrived_at: float | None = None
-        for name, number in settings.pins.items():
-            try:
+        for name, number in settings.monitor_pins.items():
+            with naming_pin("inputs", f"{name}_pin", number, on_failure=self.close):
                 pin = InputPin(
                     number, pull_up=settings.pull == "up", active_high=settings.is_active_high(name)
                 )
-            except Exception as error:  # Each pin driver raises errors of its own.
-                self.close()
-                raise RefusalError(
-                    "bad_setting",
-                    "[inputs] {key}: GPIO {pin}: {problem}. Choose a free pin.",
-                    key=f"{name}_pin",
-                    pin=number,
-                    problem=error,
-                ) from error
             self._pins[name], self.signals[name] = pin, Signal(source.rate_hz, on=pin.is_on)
 
     def follow(self, samples: np.ndarray, position: int) -> None:

@@ -1,4 +1,4 @@
-"""The config's [inputs]. An input NAME has the settings NAME_pin and NAME_active."""
+"""The config's [inputs]: the pins that send commands, and those of another monitor."""
 
 from dataclasses import dataclass, fields
 from typing import Literal
@@ -7,6 +7,7 @@ from crimpwatch_shared.words import RefusalError
 
 LONGEST_WAIT_MS = 2000
 """For the other monitor's signal. A power cut in that time loses the crimp's record."""
+COMMANDS = ("teach", "confirm", "acknowledge")
 
 Level = Literal["high", "low"]
 
@@ -16,6 +17,13 @@ class InputSettings:
     """GPIO pins that the station listens to, by their BCM numbers. They stop no press.
     A pin takes 3.3 V at most: pass a 24 V signal through an optocoupler or a relay."""
 
+    teach_pin: int | None = None
+    """Begins a teach-in, when its contact has been closed for 50 ms. These three act as an operator does,
+    with no PIN, so put them behind a key."""
+    confirm_pin: int | None = None
+    """Confirms a teach-in, unless that is doubtful or must be measured."""
+    acknowledge_pin: int | None = None
+    """Releases the press, unless the hold needs an engineer."""
     monitor_reject_pin: int | None = None
     """The reject signal of another monitor on this press: a pulse, or a level that stays until it is reset.
     Its verdict is recorded beside each of ours, and decides nothing."""
@@ -47,6 +55,14 @@ class InputSettings:
         """By the name of the input."""
         keys = [field.name for field in fields(self) if field.name.endswith("_pin")]
         return {key.removesuffix("_pin"): pin for key in keys if (pin := getattr(self, key)) is not None}
+
+    @property
+    def command_pins(self) -> dict[str, int]:
+        return {name: pin for name, pin in self.pins.items() if name in COMMANDS}
+
+    @property
+    def monitor_pins(self) -> dict[str, int]:
+        return {name: pin for name, pin in self.pins.items() if name not in COMMANDS}
 
     def is_active_high(self, name: str) -> bool:
         return getattr(self, f"{name}_active") == "high"

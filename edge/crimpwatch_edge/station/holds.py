@@ -24,6 +24,7 @@ MAX_SUSPECTS = 20_000
 
 
 class HoldCode(StrEnum):
+    # Their order gives each its bit in a Modbus register, so a new one goes at the end.
     STARTING = "starting"
     """The sensor's first samples are not in yet. It ends by itself."""
     SENSOR = "sensor"

@@ -7,8 +7,6 @@ after its stroke, or until the next stroke. Silence is `ok` only where a signal 
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from crimpwatch_edge.inputs import Inputs
 from crimpwatch_edge.station.holds import CrimpFacts
 from crimpwatch_edge.station.production import SecondOpinion
@@ -58,8 +56,7 @@ class OtherMonitor:
         """It comes by the next stroke at the latest. None if no monitor is wired, or there was no stroke."""
         if not (self._reject and stroke):
             return None
-        start, end = stroke.start, stroke.start + len(stroke.samples)
-        peak = start + int(np.abs(stroke.samples - stroke.samples[0]).argmax())
+        start, peak, end = stroke.start, stroke.peak, stroke.start + len(stroke.samples)
         # No monitor judges a crimp before its peak, so until then a signal may be the previous crimp's.
         previous_until = min(peak - self._lag, self._waiting.until) if self._waiting else start
         self._settle(max(start, previous_until), heard_all=True)

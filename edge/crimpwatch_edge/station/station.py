@@ -40,7 +40,7 @@ class Station:
         """Unless it `teaches`, each set-up borrows the reference of its model."""
         self.config, self.source, self.models, self.intake = config, source, models, intake
         self.teaches = teaches
-        self.driven = config.outputs.driven
+        self.driven = config.driven
         """Whether a press obeys this station."""
         self.is_pilot = config.pilot is not None
         """A pilot waits for nobody: it asks for no confirmation or check, and latches no hold."""

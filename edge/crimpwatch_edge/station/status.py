@@ -97,7 +97,7 @@ class Status:
     """How far the reference's peak force has moved since the teach-in."""
     worn: bool = False
     """The reference has drifted to its bound."""
-    outputs: Annotated[bool, Meta(description="Whether the agent drives pins.")] = False
+    outputs: Annotated[bool, Meta(description="Whether a press obeys it, by pins or by Modbus.")] = False
     pilot: Annotated[bool, Meta(description="It teaches itself, so its set-ups are unchecked.")] = False
     sensor_fault: str | None = None
     """The cause, in words."""

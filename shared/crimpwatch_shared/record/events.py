@@ -243,11 +243,11 @@ class CommandEvent(StationEvent):
     id: Name | None = None
     """The command's own."""
     via: str | None = None
-    """`cli`, `screen` or `mqtt`."""
+    """`cli`, `screen`, `mqtt`, `modbus` or `pin`."""
     ok: bool = True
     """False if it was refused."""
     user: Name | None = None
-    """Who gave it, at a station with users."""
+    """Who gave it, at a station with users. A PLC and an input pin are named at every station."""
     said: Annotated[str, Meta(description="The text, in the command's language.")] | UnsetType = UNSET
 
     @property

@@ -15,8 +15,7 @@ from tornado.web import Application
 
 from crimpwatch_shared.web import handlers
 from crimpwatch_shared.web.access import Access
-from crimpwatch_shared.web.settings import PageSettings, is_loopback
-from crimpwatch_shared.words import RefusalError
+from crimpwatch_shared.web.settings import PageSettings, cannot_listen, is_loopback
 
 COMMON = Path(__file__).with_name("common")
 PATIENCE_S = 20
@@ -44,12 +43,7 @@ def serving(
     try:
         sockets = bind_sockets(port, host)
     except (OSError, UnicodeError) as error:
-        raise RefusalError(
-            "bad_address",
-            "Cannot listen on {address}: {problem}. Choose another address.",
-            address=settings.listen,
-            problem=error,
-        ) from None
+        raise cannot_listen(settings.listen, error) from None
     port = sockets[0].getsockname()[1]
     if not tls and not is_loopback(host):
         log.warning("Without a certificate, the page's password crosses the network in clear.")

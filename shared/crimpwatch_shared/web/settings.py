@@ -29,18 +29,7 @@ class PageSettings:
     """The certificate's unencrypted key, unless cert_file holds it too."""
 
     def address(self) -> tuple[str, int]:
-        listen = self.listen or ""
-        try:
-            parts = urlsplit(f"//{listen}" if ":" in listen else f"//:{listen}")
-            if parts.port is None or parts.path:
-                raise ValueError(listen)
-        except ValueError:
-            raise RefusalError(
-                "bad_setting",
-                '"{listen}" is not an address to listen on. Write HOST:PORT, such as 127.0.0.1:8080.',
-                listen=listen,
-            ) from None
-        return parts.hostname or "127.0.0.1", parts.port
+        return listen_address(self.listen or "")
 
     def password(self) -> str | None:
         password = read_password(self.password_file, PASSWORD_VARIABLE)
@@ -97,6 +86,29 @@ class PageSettings:
                 host=host,
                 variable=PASSWORD_VARIABLE,
             )
+
+
+def listen_address(listen: str) -> tuple[str, int]:
+    try:
+        parts = urlsplit(f"//{listen}" if ":" in listen else f"//:{listen}")
+        if parts.port is None or parts.path:
+            raise ValueError(listen)
+    except ValueError:
+        raise RefusalError(
+            "bad_setting",
+            '"{listen}" is not an address to listen on. Write HOST:PORT, such as 127.0.0.1:8080.',
+            listen=listen,
+        ) from None
+    return parts.hostname or "127.0.0.1", parts.port
+
+
+def cannot_listen(listen: str | None, error: Exception) -> RefusalError:
+    return RefusalError(
+        "bad_address",
+        "Cannot listen on {address}: {problem}. Choose another address.",
+        address=listen,
+        problem=error,
+    )
 
 
 def is_loopback(host: str) -> bool:

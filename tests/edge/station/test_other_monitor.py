@@ -47,10 +47,10 @@ def test_each_signal_goes_to_its_stroke_at_any_pace(tmp_path, period_ms):
 
 def test_the_loop_learns_of_each_teach_in_before_its_first_crimp(tmp_path, monkeypatch):
     heard, said = [], [*TEACH_IN, "ok", "ok", *TEACH_IN, "ok"]
-    monkeypatch.setattr(Agent, "_obey", lambda agent, name: heard.append((name, agent._intake.next_seq)))
+    monkeypatch.setattr(Agent, "_on_teach_signal", lambda agent: heard.append(agent._intake.next_seq))
     rest, played = chunks(len(said))
     run_beside(tmp_path, chain([rest], beside(played, said)))
-    assert heard == [("monitor_teach", 1), ("monitor_teach", 8)]
+    assert heard == [1, 8]
 
 
 def test_a_simulated_stream_carries_the_signals_of_a_simulated_monitor(tmp_path):

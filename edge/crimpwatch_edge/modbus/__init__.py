@@ -1,0 +1,1 @@
+"""A PLC's way into the agent: the registers, what they mean at this station, and the server."""
