@@ -1,4 +1,4 @@
-"""From the end of a stroke to the Modbus register, with and without clients that misbehave, and the memory."""
+"""From a stroke's end to the Modbus register, also beside clients that misbehave, and the memory."""
 
 import json
 import multiprocessing
@@ -115,8 +115,8 @@ def main(quick: bool) -> str:
                 lines.append(measure(folder, model, list(islice(cycle(good), strokes)), rate_hz, case))
     header = ["sample rate", "Modbus", "to the pin", "to the register", "to the PLC", "peak resident memory"]
     return table(header, lines) + (
-        f"\n\nThe median and p99 from a stroke's end, over {strokes} strokes that are played as for `latency`. "
-        f"The PLC is a process on libmodbus, which announces each part and reads all registers every "
+        f"\n\nThe median and p99 from a stroke's end, over {strokes} strokes played as for `latency`. "
+        "The PLC is a process on libmodbus, which announces each part and reads all registers every "
         f"{1000 * POLL_S:.0f} ms. Its time includes the wait for its next poll. The abuse is all of these at "
         "once, from one more process: four clients that flood requests, one that floods and never reads, one "
         "that sends malformed requests, and two that connect again and again with garbage. There is no "

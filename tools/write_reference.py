@@ -190,8 +190,8 @@ def options_of(command: click.Command) -> list[tuple[str, str]]:
 def registers_page() -> Iterator[str]:
     yield "# Modbus registers"
     yield (
-        "[Connect a PLC](../machine.md) says how to use them. **No real PLC has tried this, and Modbus has no "
-        "login.** The unit is 1. Addresses count from 0, as they are sent: where a PLC counts from 30001 "
+        "[Connect a PLC](../machine.md) says how to use them. **No real PLC has tried this, and Modbus has "
+        "no login.** The unit is 1. Addresses count from 0, as they are sent: where a PLC counts from 30001 "
         "and 40001, add that. A number of two registers has the high word first. A text is "
         "UTF-8, with two bytes a register and the high byte first, and ends at a zero byte."
     )
