@@ -39,7 +39,8 @@ class Config:
     A flag overrides its setting. Paths are relative to this file, all but the one in source."""
 
     source: str | None = None
-    """The sensor: "serial:PORT", "mcc118:CHANNEL", "mcc128:CHANNEL", "raw:PATH" or "sim"."""
+    """The sensor: "serial:PORT", "mcc118:CHANNEL", "mcc128:CHANNEL", "raw:PATH" or "sim".
+    Of stacked HATs, "mcc128:0@1" is channel 0 of the board at address 1."""
     rate_hz: float | None = None
     """Samples a second. Needed for serial: and raw:. The HATs default to 50000, and sim to 10000."""
     input_range: tuple[float, ...] = ()

@@ -74,6 +74,12 @@ def pins_of(name: str) -> tuple[int, ...]:
     return getattr(_kind_of(name), "PINS", ())
 
 
+def device_of(name: str) -> str | None:
+    """What no other press on this computer may read, by its file's `device`. It is not opened."""
+    kind = _kind_of(name)
+    return kind.device(name.partition(":")[2]) if hasattr(kind, "device") else None
+
+
 def _kind_of(name: str) -> ModuleType:
     kinds = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
     kind = name.partition(":")[0]

@@ -1,5 +1,6 @@
 """A continuous scan of one channel, which the MCC 118 and MCC 128 do alike."""
 
+import logging
 import os
 import socket
 import sys
@@ -22,8 +23,10 @@ from crimpwatch_edge.sources import (
     until_retry,
 )
 from crimpwatch_shared.errors import InputError
+from crimpwatch_shared.words import RefusalError
 
 CHANNELS = 8
+ADDRESSES = 8
 MAX_RATE_HZ = 100_000
 DEFAULT_RATE_HZ = 50_000
 """The library fetches 256 samples at a time, so a slow scan delays the verdict."""
@@ -36,12 +39,44 @@ ADDRESS_PINS = (12, 13, 26)
 SPI_DEVICE = Path("/dev/spidev0.0")
 CLAIM = "crimpwatch-hat"
 
+log = logging.getLogger(__name__)
 
-def find_hat(kind: str, channel: str, rate_hz: float | None) -> tuple[ModuleType, int]:
-    """The library, and the address of the first such board, which is not opened."""
-    name = f"{kind}:{channel}"
+
+def _parsed(kind: str, place: str) -> tuple[int, int | None]:
+    """The channel and the board's address, from `CHANNEL` or `CHANNEL@ADDRESS`."""
+    channel, at, address = place.partition("@")
     if channel not in map(str, range(CHANNELS)):
-        raise InputError(f"{name}: the channel must be 0 to {CHANNELS - 1}, as in {kind}:0.")
+        raise InputError(f"{kind}:{place}: the channel must be 0 to {CHANNELS - 1}, as in {kind}:0.")
+    if at and address not in map(str, range(ADDRESSES)):
+        raise RefusalError(
+            "bad_setting",
+            "{source}: the board's address must be 0 to {most}, as in {example}.",
+            source=f"{kind}:{place}",
+            most=ADDRESSES - 1,
+            example=f"{kind}:{channel}@1",
+        )
+    return int(channel), int(address) if at else None
+
+
+def hat_device(kind: str, place: str) -> str:
+    """The first board of a kind is the other press's once this press's own has gone."""
+    _, address = _parsed(kind, place)
+    if address is None:
+        raise RefusalError(
+            "bad_setting",
+            "{source} could become the other press's board. Add its address, as in {example}.",
+            source=f"{kind}:{place}",
+            example=f"{kind}:{place}@0",
+        )
+    return f"HAT {address}"
+
+
+def find_hat(kind: str, place: str, rate_hz: float | None) -> tuple[ModuleType, int]:
+    """The library, and the board's address: with none given, that of the first such board.
+
+    The list comes from files, so no board is spoken to.
+    """
+    name, (_, address) = f"{kind}:{place}", _parsed(kind, place)
     if rate_hz and rate_hz > MAX_RATE_HZ:
         raise InputError(f"{name}: the board scans at most {MAX_RATE_HZ:,} samples a second. Lower the rate.")
     try:
@@ -53,19 +88,33 @@ def find_hat(kind: str, channel: str, rate_hz: float | None) -> tuple[ModuleType
         ) from None
     # The list is also empty when the C library is missing.
     boards = daqhats.hat_list(filter_by_id=daqhats.HatIDs[f"MCC_{kind.removeprefix('mcc')}"])
-    if not boards:
-        raise InputError(f"{name}: no such board was found. Seat it, and run daqhats_list_boards.")
-    return daqhats, boards[0].address
+    addresses = [board.address for board in boards]
+    if address is None and addresses:
+        if addresses != [0]:
+            log.warning("%s is taken to mean %s@%d. Write that, to be sure of it.", name, name, addresses[0])
+        return daqhats, addresses[0]
+    if address is not None and address in addresses:
+        return daqhats, address
+    if others := daqhats.hat_list(filter_by_id=daqhats.HatIDs.ANY):
+        raise RefusalError(
+            "bad_setting",
+            "{source}: no such board is among those found: {boards}. Correct the source, or set the board's "
+            "jumpers and run `sudo daqhats_read_eeproms`.",
+            source=name,
+            boards=[f"{board.product_name} @{board.address}" for board in others],
+        )
+    raise InputError(f"{name}: no such board was found. Seat it, and run daqhats_list_boards.")
 
 
 def connect_hat(
     kind: str,
-    channel: str,
+    place: str,
     rate_hz: float | None,
     open_board: Callable[[ModuleType, int], Any],
 ) -> Source:
-    daqhats, address = find_hat(kind, channel, rate_hz)
-    name, rate_hz = f"{kind}:{channel}", rate_hz or DEFAULT_RATE_HZ
+    daqhats, address = find_hat(kind, place, rate_hz)
+    channel, _ = _parsed(kind, place)
+    name, rate_hz = f"{kind}:{place}", rate_hz or DEFAULT_RATE_HZ
     with ExitStack() as on_failure:
         claim = on_failure.enter_context(_claim(name, address))
         try:
@@ -74,7 +123,7 @@ def connect_hat(
         except _errors(daqhats) as error:
             raise InputError(f"{name}: {error} {_advice()}") from error
         on_failure.pop_all()
-    readings = opened(_readings(daqhats, board, claim, name, 1 << int(channel), rate_hz))
+    readings = opened(_readings(daqhats, board, claim, name, 1 << channel, rate_hz))
     return Source(actual_hz, readings, sensor=True, input_range=RANGE_V)
 
 
@@ -122,6 +171,7 @@ def _readings(
 @contextmanager
 def _scanning(daqhats: ModuleType, board: Any, mask: int, rate_hz: float) -> Iterator[None]:
     try:
+        board.a_in_scan_stop()  # The board of an agent that was killed goes on scanning.
         board.a_in_scan_start(mask, int(BUFFER_S * rate_hz), rate_hz, daqhats.OptionFlags.CONTINUOUS)
         yield
     finally:

@@ -57,6 +57,10 @@ def check(address: str, rate_hz: float | None) -> tuple[str, int, float]:
     return port, int(baud or DEFAULT_BAUD), stated_rate("serial", rate_hz)
 
 
+def device(address: str) -> str:
+    return os.path.realpath(address.partition("@")[0])
+
+
 def connect(address: str, rate_hz: float | None) -> Source:
     port, baud, rate_hz = check(address, rate_hz)
     return Source(rate_hz, at_rate(_readings(port, baud), rate_hz), sensor=True)
