@@ -40,7 +40,7 @@ LAYERS = {
         "config_file outputs sources system",
         "inputs journal scope",
         "config report",
-        "station",
+        "presses station",
         "commands",
         "mqtt schemas",
         "agent",

@@ -21,7 +21,7 @@ expect.set_options(timeout=PATIENCE_S * 1000)
 
 CTRL = 2
 WATCH_WORK = """{
-    const work = (window.work = { requests: 0, address: location.href });
+    const work = (window.work = { requests: 0, address: location.hash });
     const bodies = Response.prototype;
     for (const [owner, name] of [[window, "fetch"], [bodies, "json"], [bodies, "blob"]]) {
         const call = owner[name];
@@ -30,14 +30,14 @@ WATCH_WORK = """{
             return call.apply(this, parts).finally(() => work.requests--);
         };
     }
-    addEventListener("hashchange", () => (work.address = location.href));
+    addEventListener("hashchange", () => (work.address = location.hash));
 }"""
 # A busy button under a dialog waits for the user. In the topmost layer it waits for the agent.
 IS_IDLE = """async ({ last_seq, last_event }) => {
     const { agent } = await import("./agent.js");
     const top = [...document.querySelectorAll("dialog")].at(-1) ?? document.body;
     return !agent.lost && agent.status.last_seq >= last_seq && agent.status.last_event >= last_event
-        && !work.requests && work.address === location.href
+        && !work.requests && work.address === location.hash
         && !document.querySelector("dialog:not([open])")
         && !top.querySelector("[aria-disabled], .title .primary:disabled");
 }"""

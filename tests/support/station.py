@@ -30,16 +30,21 @@ CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", 
 class Station:
     """The sensor rests, with noise, until `crimp` is called. With `pins`, rejects hold the press."""
 
-    def __init__(self, folder: Path, *, pins=False, port=0, password=None, settings=""):
+    def __init__(self, folder: Path, *, pins=False, port=0, password=None, settings="", press=None):
+        """With `press`, it is that one of the presses whose configs are in `folder`."""
+        config = folder / (f"edge@{press}.toml" if press else "agent.toml")
+        folder = folder / (press or "")
+        folder.mkdir(exist_ok=True)
         self.state = folder / "state"
         self.press = Press(1)
         self._login = {"Authorization": f"Bearer {quote(password)}"} if password else {}
         self._log = folder / "agent.log"
         self._chunks = queue.Queue()
         self._verdicts = queue.Queue()
-        config = folder / "agent.toml"
-        config.write_text(settings + ("[outputs]\nready_pin = 17\n" if pins else ""))
-        options = f"--source raw:- --rate {RATE_HZ} --station press-1 --screen 127.0.0.1:{port} --print"
+        options = "--print"
+        if not press:
+            config.write_text(settings + ("[outputs]\nready_pin = 17\n" if pins else ""))
+            options += f" --source raw:- --rate {RATE_HZ} --station press-1 --screen 127.0.0.1:{port}"
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 [*patient_agent.COMMAND, "run", *options.split(), "--state", self.state, "--config", config],

@@ -94,7 +94,7 @@ def run(printing: bool, no_teach: bool, **flags: Any) -> None:
     unprinted: list[OSError] = []
     _on_stop(lambda: early.append(1))
 
-    from crimpwatch_edge import config
+    from crimpwatch_edge import presses
     from crimpwatch_edge.agent import Judged
     from crimpwatch_edge.cli.assembly import UndeliveredError, assembled
     from crimpwatch_edge.journal import JournalError
@@ -115,7 +115,10 @@ def run(printing: bool, no_teach: bool, **flags: Any) -> None:
     memory.share_one_heap()
     memory.leave_out_curses()
     try:
-        with service.logging_to_stderr(), assembled(config.load(**flags), teach=not no_teach) as agent:
+        with (
+            service.logging_to_stderr(),
+            assembled(*presses.load_with_others(**flags), teach=not no_teach) as agent,
+        ):
             _on_stop(stop)
             if early:
                 stop()
@@ -141,11 +144,11 @@ def _on_stop(action: Callable[[], None]) -> None:
 @settings
 def doctor(**flags: Any) -> None:
     """Check the config, sensor, model, pins, clock, disk and broker. Exits 1 if one fails."""
-    from crimpwatch_edge import config
+    from crimpwatch_edge import presses
     from crimpwatch_edge.cli.doctor import Grade, examine
 
     failed = False
-    for part, grade, text in examine(config.load(**flags)):
+    for part, grade, text in examine(presses.load_with_others(**flags)[0]):
         click.echo(f"{grade:<5} {part:<8} {text}")
         failed |= grade is Grade.FAIL
     sys.exit(int(failed))
@@ -157,7 +160,7 @@ def doctor(**flags: Any) -> None:
 )
 def print_config(path: Path | None) -> None:
     """Print a config with every setting, commented."""
-    from crimpwatch_edge import config, config_file
+    from crimpwatch_edge import config, config_file, presses
 
     if not path:
         click.echo(config_file.sample(config.Config), nl=False)
@@ -168,7 +171,7 @@ def print_config(path: Path | None) -> None:
     from crimpwatch_edge.station.models import check_model
     from crimpwatch_shared.model import Model
 
-    checked = config.load(path)
+    checked, _ = presses.load_with_others(path)
     checked.screen.check(environment=False)
     if checked.state:
         check_state(checked.state)

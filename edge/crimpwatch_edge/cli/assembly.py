@@ -1,7 +1,7 @@
 """Puts an agent together from its config, and takes it apart in the right order."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 
 from crimpwatch_edge.agent import Agent
@@ -12,6 +12,7 @@ from crimpwatch_edge.inputs import Inputs
 from crimpwatch_edge.journal import Journal
 from crimpwatch_edge.journal.intake import Intake
 from crimpwatch_edge.outputs import Outputs, check_gpio
+from crimpwatch_edge.presses import Press
 from crimpwatch_edge.sources import open_source
 from crimpwatch_edge.station.models import Models
 from crimpwatch_edge.station.settings import note_config, note_settings
@@ -27,7 +28,7 @@ class UndeliveredError(RuntimeError):
 
 
 @contextmanager
-def assembled(config: Config, *, teach: bool = True) -> Iterator[Agent]:
+def assembled(config: Config, presses: Sequence[Press] = (), *, teach: bool = True) -> Iterator[Agent]:
     """Yields an agent to `run`. If that ends with its source, what is pending is delivered first."""
     state = config.state_directory
     config.screen.check()
@@ -63,7 +64,7 @@ def assembled(config: Config, *, teach: bool = True) -> Iterator[Agent]:
         if config.screen.listen:
             from crimpwatch_edge.screen.server import serving
 
-            parts.enter_context(serving(config.screen, agent, state))
+            parts.enter_context(serving(config.screen, agent, state, presses))
         if outbox:
             from crimpwatch_edge.mqtt.publisher import Publisher
 

@@ -9,10 +9,11 @@ import click
 
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.number_options import WholeNumber
-from crimpwatch_shared.words import Remark, marked, say
+from crimpwatch_shared.words import RefusalError, Remark, marked, say
 from crimpwatch_shared.words.catalogue import for_terminal
 
 FILE = click.Path(path_type=Path, readable=False)
+CONFIGS = Path("/etc/crimpwatch")
 PIN_VARIABLE = "CRIMPWATCH_PIN"
 HINTS = {
     "teach_doubtful": marked("hint", "For that, add --anyway."),
@@ -52,13 +53,41 @@ def all_of(*options: Decorator) -> Decorator:
     return decorate
 
 
+def _note_press(ctx: click.Context, _: click.Parameter, name: str | None) -> None:
+    ctx.meta["press"] = name
+
+
+def _config_path(ctx: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
+    """A press that is named goes before the environment's config, which may be the other press's."""
+    if (name := ctx.meta.get("press")) is None:
+        return path
+    if ctx.get_parameter_source("path") is click.core.ParameterSource.COMMANDLINE:
+        raise click.UsageError("Give --press or --config, not both.")
+    path = CONFIGS / f"edge@{name}.toml"
+    if os.access(CONFIGS, os.R_OK) and path not in (known := sorted(CONFIGS.glob("edge@*.toml"))):
+        names = [file.stem.removeprefix("edge@") for file in known]
+        raise RefusalError(
+            "bad_config", "There is no {file}. The presses here are: {names}.", file=path, names=names
+        )
+    return path
+
+
 where = all_of(
+    click.option(
+        "--press",
+        metavar="NAME",
+        is_eager=True,
+        expose_value=False,
+        callback=_note_press,
+        help=f"One of several on this computer: short for --config {CONFIGS}/edge@NAME.toml.",
+    ),
     click.option("--state", type=FILE, metavar="DIR", help="The directory of the journal and the jobs."),
     click.option(
         "--config",
         "path",
         type=FILE,
         metavar="FILE.toml",
+        callback=_config_path,
         envvar="CRIMPWATCH_CONFIG",
         show_envvar=True,
         help="The settings; `config` prints them all.",
@@ -83,9 +112,9 @@ anyway = click.option("--anyway", is_flag=True, help="Go on where the agent has 
 def state_directory(state: Path | None, path: Path | None) -> Path:
     if state:
         return state
-    from crimpwatch_edge import config  # It loads the trigger, which an export does not need.
+    from crimpwatch_edge import presses  # It loads the trigger, which an export does not need.
 
-    return config.load(path).state_directory
+    return presses.load(path).state_directory
 
 
 def ask(action: str, state: Path | None, path: Path | None, **fields: Any) -> dict[str, Any]:

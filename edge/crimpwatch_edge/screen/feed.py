@@ -13,6 +13,7 @@ from tornado.websocket import WebSocketClosedError, WebSocketHandler
 
 from crimpwatch_edge.agent import Agent, Judged
 from crimpwatch_edge.journal import JournalReader
+from crimpwatch_edge.screen import others
 from crimpwatch_shared.errors import InputError
 from crimpwatch_shared.features import ZONES
 from crimpwatch_shared.messages import plain
@@ -130,6 +131,10 @@ class LiveSocket(PageHandler, WebSocketHandler):
         self.news = asyncio.Event()
         self.loop = asyncio.get_running_loop()
 
+    def check_origin(self, origin: str) -> bool:
+        """Asked only of an origin that is not the page's own."""
+        return origin in others.origins(self)
+
     def open(self, *args: str, **kwargs: str) -> None:
         if len(self._feed.screens) >= MAX_SCREENS:
             self.close(TRY_AGAIN_LATER, f"{MAX_SCREENS} screens are open already")
@@ -156,6 +161,8 @@ class LiveSocket(PageHandler, WebSocketHandler):
                 self._asked.clear()
                 before, words = words, catalogue(best_language(self._language))
                 frame, shown = self._feed.frame(shown if words is before else None)
+                if "zones" in frame:
+                    frame["presses"] = [vars(tile) for tile in others.tiles(self)]
                 await self.write_message(json.dumps(words.annotated(frame) | {"local": self.is_local}))
                 await asyncio.sleep(SHORTEST_INTERVAL_S)
                 await self._asked.wait()

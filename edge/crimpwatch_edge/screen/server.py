@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from crimpwatch_edge.agent import Agent
-from crimpwatch_edge.screen import commands, files, history
+from crimpwatch_edge.presses import Press
+from crimpwatch_edge.screen import commands, files, history, others
 from crimpwatch_edge.screen.feed import Feed, LiveSocket
 from crimpwatch_edge.screen.scope import Scope, Signal
 from crimpwatch_shared.web import server
@@ -24,7 +25,9 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def serving(settings: PageSettings, agent: Agent, state_dir: Path) -> Iterator[str]:
+def serving(
+    settings: PageSettings, agent: Agent, state_dir: Path, presses: Sequence[Press] = ()
+) -> Iterator[str]:
     """Serve the screen for the length of the block, and yield its address."""
     feed = Feed(agent, state_dir)
     routes = [
@@ -46,6 +49,8 @@ def serving(settings: PageSettings, agent: Agent, state_dir: Path) -> Iterator[s
             routes,
             STATIC,
             on_stop=feed.close,
+            files=others.Page,
+            presses=presses,
             agent=agent,
             state_dir=state_dir,
             readers=readers,

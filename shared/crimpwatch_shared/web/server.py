@@ -33,11 +33,13 @@ def serving(
     routes: Sequence[Any],
     static: Path,
     on_stop: Callable[[], None] = lambda: None,
+    files: type[handlers.Files] = handlers.Files,
     **app_settings: Any,
 ) -> Iterator[str]:
     """Serve `routes` and the files in `static` for the length of the block, and yield the page's URL.
 
     Handlers find `app_settings` in `self.settings`. `on_stop` runs on the server's thread.
+    `files` is the handler of those in `static`.
     """
     settings.check()
     tls, (host, port) = settings.tls_context(), settings.address()
@@ -59,7 +61,7 @@ def serving(
             ("/api/login", handlers.Login),
             ("/api/words", handlers.Words),
             ("/common/(.*)", handlers.Files, {"path": COMMON}),
-            ("/(.*)", handlers.Files, {"path": static, "default_filename": "index.html"}),
+            ("/(.*)", files, {"path": static, "default_filename": "index.html"}),
         ],
         page=settings,
         port=port,

@@ -127,6 +127,13 @@ async function lock() {
   touch();
 }
 
+/** For a page that gives way to another press's. There its login would be out of sight of the lock button. */
+export function lockAndLeave() {
+  if (!signedIn && !loggedIn) return;
+  tabs.postMessage(null);
+  lock().catch(() => {}); // An agent that has died has no logins.
+}
+
 tabs.onmessage = () => lock().catch(report);
 
 onTap($("lock"), () => {

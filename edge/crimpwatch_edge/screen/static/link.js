@@ -7,8 +7,9 @@ const SILENCE_MS = 1000;
 const RETRY_MS = 500;
 const GIVE_UP_MS = 5000;
 
-export function connect(onFrame, onLost) {
-  const url = new URL(`api/live?language=${language()}`, location.href);
+/** To the agent that serves the page at `base`. */
+export function connect(onFrame, onLost, base = location.href) {
+  const url = new URL(`api/live?language=${language()}`, base);
   const socket = new WebSocket(url.href.replace(/^http/, "ws"));
   let silence;
   let giveUp = setTimeout(retry, GIVE_UP_MS);
@@ -19,7 +20,7 @@ export function connect(onFrame, onLost) {
     socket.onmessage = socket.onclose = null;
     socket.close();
     onLost();
-    setTimeout(connect, RETRY_MS, onFrame, onLost);
+    setTimeout(connect, RETRY_MS, onFrame, onLost, base);
   }
 
   socket.onclose = retry;

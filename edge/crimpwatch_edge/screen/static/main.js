@@ -6,6 +6,7 @@ import { agent, findLogin, linkTried, showLock } from "./agent.js";
 import { connect } from "./link.js";
 import { showCrimp, showStatus } from "./live/view.js";
 import { list, openHistory, readPage, showHistory } from "./history/view.js";
+import { showPresses } from "./presses.js";
 import { watchSignal } from "./signal/view.js";
 import "./live/buttons.js";
 import "./history/buttons.js";
@@ -14,6 +15,7 @@ function draw() {
   showStatus();
   showCrimp();
   showLock();
+  showPresses();
   showHistory();
 }
 
@@ -44,11 +46,13 @@ connect(
     }
     showStatus();
     showLock();
+    showPresses(frame.presses);
     if ("zones" in frame) showHistory(); // Its crimps may have come before the first frame.
   },
   () => {
     agent.lost = true;
     linkTried.resolve();
     showStatus();
+    showPresses();
   },
 );

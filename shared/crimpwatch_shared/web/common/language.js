@@ -22,6 +22,12 @@ async function load(choice = "") {
     node.textContent = t((node.dataset.t ||= node.textContent));
 }
 
+// The page of another press hands on the reader's choice. Left in the address, it would undo the next one.
+const handedOn = new URLSearchParams(location.search).get("language");
+if (handedOn) {
+  localStorage.language = handedOn;
+  history.replaceState(null, "", location.pathname + location.hash);
+}
 await load(localStorage.language);
 document.body.classList.add("loaded");
 

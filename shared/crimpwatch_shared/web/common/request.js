@@ -37,7 +37,8 @@ export const askPassword = () =>
     act: ({ secret }) => attempt("login", { method: "POST", body: secret }),
   });
 
-export const logOut = () => attempt("login", { method: "DELETE" });
+/** It is still sent if the page is left at once. */
+export const logOut = () => attempt("login", { method: "DELETE", keepalive: true });
 
 let logIn = askPassword;
 let loggingIn = null; // Requests that are refused together wait for the same login.

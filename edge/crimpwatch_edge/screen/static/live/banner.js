@@ -1,7 +1,7 @@
 // What the banner says: the one thing that matters most now, and what to do about it.
 
 import { t } from "../common/language.js";
-import { crimpNumbers, defectName, holdText, number, sentence } from "../common/words.js";
+import { crimpNumbers, defectName, holdText, number, sentence, stateWord } from "../common/words.js";
 
 const REJECTS = ["nok", "undecided"];
 const AWAITED = ["measurement_due", "challenge_failed", "challenge_due"];
@@ -81,6 +81,9 @@ export const byUrgency = (holds) => holds.toSorted((a, b) => rank(a) - rank(b));
 /** Rejected only for a confirmation or a check that has come since, or of a challenge that was cancelled. */
 const isSettled = ({ challenge, findings }) =>
   challenge || ["unconfirmed", ...AWAITED].includes(findings[0]?.code);
+
+/** A station that drives no press holds nothing. */
+export const bannerWord = (kind, status) => (kind === "held" && !status.outputs ? t("FAULT") : stateWord(kind));
 
 /** `ok` comes last: only when nothing else is the matter. */
 export function banner({ lost, status, crimp, countsAtCrimp }) {

@@ -5,9 +5,9 @@ import { checkBars } from "../common/checks.js";
 import { settle } from "../common/dialog.js";
 import { $, element, facts, ofKind, scrolling } from "../common/dom.js";
 import { t } from "../common/language.js";
-import { clock, contextName, newtons, number, sentence, signedPercent, stateWord } from "../common/words.js";
+import { clock, contextName, newtons, number, sentence, signedPercent } from "../common/words.js";
 import { agent } from "../agent.js";
-import { banner, cures, lowHeadroom } from "./banner.js";
+import { banner, bannerWord, cures, lowHeadroom } from "./banner.js";
 import { briefLimit, modelName } from "./detection.js";
 import { dueSoon, nextCheck } from "./due.js";
 
@@ -66,7 +66,7 @@ export function showStatus() {
   if (showing === shown) return;
   shown = showing;
 
-  const word = kind === "held" && !status.outputs ? t("FAULT") : stateWord(kind);
+  const word = bannerWord(kind, status);
   ofKind(kind, $("banner"));
   ofKind(kind, $("brief")).textContent = $("word").textContent = word;
   $("word").style.setProperty("--ems", widthInEms(word));
