@@ -2,22 +2,44 @@
 # Installs the agent from this checkout as a service, on 64-bit Raspberry Pi OS or Debian 12 or later.
 # Run it again to upgrade: the config and the journal stay.
 # With --kiosk, this computer's display shows the screen from boot on.
+# With --press NAME, once for each of several presses, that one gets a config for crimpwatch-edge@NAME.
 set -euo pipefail
 
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 prefix=/opt/crimpwatch
-config=/etc/crimpwatch/edge.toml
+folder=/etc/crimpwatch
+state=/var/lib/crimpwatch
 
 fail() {
     echo "install.sh: $1" >&2
     exit 2
 }
 
-case "$*" in
-"") kiosk=false ;;
---kiosk) kiosk=true ;;
-*) fail "its only option is --kiosk. Run: sudo deploy/install.sh [--kiosk]" ;;
-esac
+# A press is known by what follows "edge" in the names of its config and its service: "@NAME", or nothing.
+installed=()
+for config in "$folder"/edge.toml "$folder"/edge@?*.toml; do
+    if [ -e "$config" ]; then
+        press=$(basename "$config" .toml)
+        installed+=("${press#edge}")
+    fi
+done
+presses=("${installed[@]}")
+
+kiosk=false
+while [ $# -gt 0 ]; do
+    case "$1" in
+    --kiosk) kiosk=true ;;
+    --press)
+        [[ "${2-}" =~ ^[a-zA-Z0-9][a-zA-Z0-9_-]{0,19}$ ]] ||
+            fail "--press takes a name of up to 20 letters, digits, - and _, as in --press left."
+        [[ " ${presses[*]} " == *" @$2 "* ]] || presses+=("@$2")
+        shift
+        ;;
+    *) fail "$1 is not an option. Run: sudo deploy/install.sh [--kiosk] [--press NAME]..." ;;
+    esac
+    shift
+done
+[ ${#presses[@]} -gt 0 ] || presses=("")
 # An upgrade keeps a kiosk, and follows its screen to another port.
 if systemctl is-enabled --quiet crimpwatch-kiosk 2>/dev/null; then
     kiosk=true
@@ -59,15 +81,18 @@ install_into() {
     fi
 }
 
-# The address of the config's screen, as the installation in $1 reads it.
+# The address of the screen in the config $2, as the installation in $1 reads it.
 screen_address() {
-    "$1/bin/python" - "$config" <<'PYTHON'
+    "$1/bin/python" - "$2" "${#presses[@]}" <<'PYTHON'
 import pathlib, socket, sys
 from crimpwatch_edge.config import load
 
-screen = load(pathlib.Path(sys.argv[1])).screen
+config = load(pathlib.Path(sys.argv[1]))
+screen = config.screen
 if not screen.listen:
-    sys.exit('The kiosk needs a screen. Set listen = "127.0.0.1:8080" under [screen].')
+    if config.source is None and sys.argv[2] != "1":
+        sys.exit()  # Among several, a config with no source is no press.
+    sys.exit('The kiosk needs a screen. Set listen = "127.0.0.1:8080" under [screen], with a port for each press.')
 host, port = screen.address()
 if host in ("0.0.0.0", "::"):
     host = socket.gethostname() if screen.cert_file else "localhost"
@@ -76,60 +101,84 @@ print(f"{'https' if screen.cert_file else 'http'}://{host}:{port}/")
 PYTHON
 }
 
-install -d -m 750 -o crimpwatch -g crimpwatch /var/lib/crimpwatch
+for press in "${presses[@]}"; do
+    install -d -m 750 -o crimpwatch -g crimpwatch "$state$press"
+done
 
 # A release may refuse a config that the last one took. Ask a trial copy, and leave the agent as it is if so.
-if [ -e "$config" ]; then
+if [ ${#installed[@]} -gt 0 ]; then
     trial=$(mktemp -d "$prefix.trial.XXXXXX")
     trap 'rm -rf "$trial"' EXIT
     install_into "$trial"
+fi
+for press in "${installed[@]}"; do
+    config=$folder/edge$press.toml
     # In the service's working directory, where a relative path in the source begins.
-    env --chdir=/var/lib/crimpwatch "$trial/bin/crimpwatch-edge" config --check "$config" ||
+    env --chdir="$state$press" "$trial/bin/crimpwatch-edge" config --check "$config" ||
         fail "nothing was replaced. Change $config as CHANGELOG.md says, and run this again."
     if $kiosk; then
-        screen_address "$trial" >/dev/null || fail "nothing was replaced. Change $config, and run this again."
+        screen_address "$trial" "$config" >/dev/null ||
+            fail "nothing was replaced. Change $config, and run this again."
     fi
-fi
+done
 
 install_into "$prefix"
 if command -v daqhats_list_boards >/dev/null; then
-    # In /tmp, users can share a file only if it belongs to root.
-    echo "f /tmp/.mcc_spi_lockfile 0666 root root" >/etc/tmpfiles.d/crimpwatch.conf
+    # In /tmp, users can share a file only if it belongs to root. It is never written, so it looks stale,
+    # but if it were cleared away, an agent that restarts would lock another file than its neighbour.
+    printf '%s\n' "f /tmp/.mcc_spi_lockfile 0666 root root" "x /tmp/.mcc_spi_lockfile" >/etc/tmpfiles.d/crimpwatch.conf
     systemd-tmpfiles --create /etc/tmpfiles.d/crimpwatch.conf
 fi
 ln -sf "$prefix/bin/crimpwatch-edge" /usr/local/bin/crimpwatch-edge
 
-install -d -m 750 -g crimpwatch /etc/crimpwatch
-if [ ! -e "$config" ]; then
+install -d -m 750 -g crimpwatch "$folder"
+port=8080
+for press in "${presses[@]}"; do
+    config=$folder/edge$press.toml
+    [ ! -e "$config" ] || continue
     defaults=$("$prefix/bin/crimpwatch-edge" config)
     if $kiosk; then
-        defaults=$(sed '/^\[screen\]/,/^#listen =$/s/^#listen =$/listen = "127.0.0.1:8080"/' <<<"$defaults")
+        while grep -qsE "^[^#]*listen *=.*\b$port\b" "$folder"/edge*.toml; do
+            port=$((port + 1))
+        done
+        defaults=$(sed "/^\[screen\]/,/^#listen =$/s/^#listen =$/listen = \"127.0.0.1:$port\"/" <<<"$defaults")
     fi
     install -m 640 -g crimpwatch /dev/null "$config"
     echo "$defaults" >"$config"
-fi
+done
 
-install -m 644 "$checkout/deploy/crimpwatch-edge.service" /etc/systemd/system/
+install -m 644 "$checkout"/deploy/crimpwatch-edge{,@}.service /etc/systemd/system/
+install -D -m 644 -t /etc/systemd/system/crimpwatch-edge@.service.d "$checkout/deploy/crimpwatch-edge@.service.d/instance.conf"
 if $kiosk; then
     id crimpwatch-kiosk >/dev/null 2>&1 ||
         useradd --system --user-group --create-home --home-dir /var/lib/crimpwatch-kiosk \
             --shell /usr/sbin/nologin crimpwatch-kiosk
-    address=$(screen_address "$prefix")
-    echo "SCREEN=$address" >/etc/crimpwatch/kiosk.env
+    addresses=()
+    for press in "${presses[@]}"; do
+        address=$(screen_address "$prefix" "$folder/edge$press.toml")
+        addresses+=(${address:+"$address"})
+    done
+    echo "SCREEN=${addresses[*]}" >"$folder/kiosk.env"
+    install -m 755 "$checkout/deploy/kiosk.sh" "$prefix/bin/crimpwatch-kiosk"
     install -m 644 "$checkout/deploy/crimpwatch-kiosk.service" /etc/systemd/system/
     systemctl enable crimpwatch-kiosk
 fi
 if [ -d /run/systemd/system ]; then # not while a card's image is being built
     systemctl daemon-reload
-    systemctl try-restart crimpwatch-edge
+    systemctl try-restart "${presses[@]/#/crimpwatch-edge}"
     if $kiosk; then
         systemctl try-restart --no-block crimpwatch-kiosk # An open page is the old release's.
     fi
 fi
 
-echo "Installed. Set the source in $config, then run:"
-echo "  sudo -u crimpwatch crimpwatch-edge doctor --config $config --state /var/lib/crimpwatch"
-echo "  sudo systemctl enable --now crimpwatch-edge"
+echo "Installed."
+for press in "${presses[@]}"; do
+    config=$folder/edge$press.toml
+    where=${press:+--press ${press#@}}
+    echo "Set the source in $config, then run:"
+    echo "  sudo -u crimpwatch crimpwatch-edge doctor ${where:---config $config --state $state}"
+    echo "  sudo systemctl enable --now crimpwatch-edge$press"
+done
 if $kiosk; then
-    echo "From the next boot on, the display shows $address."
+    echo "From the next boot on, the display shows ${addresses[*]}."
 fi

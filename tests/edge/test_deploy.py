@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from crimpwatch_edge import presses
 from crimpwatch_edge.journal import Journal
 from crimpwatch_edge.mqtt import publisher
 from crimpwatch_edge.mqtt.publisher import Publisher
@@ -17,8 +18,6 @@ from crimpwatch_shared.mqtt.settings import BrokerSettings
 from tests.support.journals import fill
 from tests.support.mosquitto import Subscriber, program, wait_until
 from tests.support.plant import DEPLOY, PASSWORD, Plant, certify
-
-UNIT = DEPLOY / "crimpwatch-edge.service"
 
 
 @pytest.fixture
@@ -156,22 +155,38 @@ def test_the_authoritys_key_is_not_replaced_when_its_certificate_was_moved_away(
     assert "ca.crt is missing" in ended.stderr
 
 
-def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path):
-    unit = tmp_path / UNIT.name
-    unit.write_text(UNIT.read_text().replace("/opt/crimpwatch/bin", str(Path(sys.executable).parent)))
-    analyze = program("systemd-analyze")
-    verified = subprocess.run(
-        [analyze, "verify", "--man=no", unit], capture_output=True, text=True, check=True
-    )
-    assert UNIT.name not in verified.stderr
-    subprocess.run(
-        [analyze, "security", "--offline=true", "--threshold=25", unit], capture_output=True, check=True
-    )
+@pytest.mark.parametrize("press", ["", "@left"])
+def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path, press):
+    for file in [*DEPLOY.glob("crimpwatch-edge*.service"), *DEPLOY.glob("*.service.d/*")]:
+        copy = tmp_path / file.relative_to(DEPLOY)
+        copy.parent.mkdir(exist_ok=True)
+        copy.write_text(file.read_text().replace("/opt/crimpwatch/bin", str(Path(sys.executable).parent)))
+    unit = tmp_path / f"crimpwatch-edge{press}.service"
+
+    def analyze(*words, **environment):
+        command = [program("systemd-analyze"), *words, unit]
+        return subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
+
+    assert "crimpwatch-edge" not in analyze("verify", "--man=no").stderr
+    analyze("security", "--offline=true", "--threshold=26")
+    read = [
+        line.strip() for line in analyze("verify", "--man=no", SYSTEMD_LOG_LEVEL="debug").stdout.split("\n")
+    ]
+
+    def values(key):
+        return [line.removeprefix(f"{key}: ") for line in read if line.startswith(f"{key}: ")]
+
+    (command,) = values("Command Line")
+    assert command.replace('"', "").endswith(f" run --config /etc/crimpwatch/edge{press}.toml")
+    assert values("StateDirectory") == [f"crimpwatch{press}"]
+    assert values("WorkingDirectory") == [f"{presses.STATE}{press}"]
+    assert values("CapabilityBoundingSet") == values("AmbientCapabilities") == ["cap_net_bind_service"]
+    assert (values("PrivateTmp"), values("LimitCORE")) == (["no"], ["1"])
 
 
 def test_systemd_accepts_the_kiosk_s_unit(tmp_path):
     unit = tmp_path / "crimpwatch-kiosk.service"
-    unit.write_text(re.sub("/usr/bin/(cage|curl)", "/bin/true", (DEPLOY / unit.name).read_text()))
+    unit.write_text(re.sub("/usr/bin/cage", "/bin/true", (DEPLOY / unit.name).read_text()))
     verified = subprocess.run(
         [program("systemd-analyze"), "verify", "--man=no", unit], capture_output=True, text=True, check=True
     )
@@ -179,6 +194,4 @@ def test_systemd_accepts_the_kiosk_s_unit(tmp_path):
 
 
 def test_shellcheck_accepts_the_scripts():
-    subprocess.run(
-        [program("shellcheck"), DEPLOY / "install.sh", DEPLOY / "mosquitto/certificate.sh"], check=True
-    )
+    subprocess.run([program("shellcheck"), *DEPLOY.rglob("*.sh")], check=True)

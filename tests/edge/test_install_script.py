@@ -1,5 +1,6 @@
 """install.sh under a root of its own, with stand-ins for all that would change this computer."""
 
+import os
 import re
 import subprocess
 import sys
@@ -11,7 +12,7 @@ SCRIPT = Path(__file__).resolve().parents[2] / "deploy" / "install.sh"
 NOTED = "apt-get", "apt-cache", "useradd", "usermod", "install", "ln", "systemctl", "systemd-tmpfiles", "pip"
 
 
-def upgrade(root, config, *programs, options=(), had_kiosk=False):
+def upgrade(root, config, *programs, options=(), had_kiosk=False, presses=()):
     """The script's result, and the commands that it gave. With no config, it is a first install."""
 
     def program(path, body):
@@ -29,6 +30,9 @@ def upgrade(root, config, *programs, options=(), had_kiosk=False):
         (root / folder).mkdir(parents=True)
     if config is not None:
         (root / "etc/crimpwatch/edge.toml").write_text(config)
+    for name, text in dict(presses).items():
+        (root / f"etc/crimpwatch/edge@{name}.toml").write_text(text)
+        (root / f"var/lib/crimpwatch@{name}").mkdir()
     for name in *NOTED, *programs:
         program(f"usr/bin/{name}", f'echo "$0 $*" >>{root}/given')
     program(
@@ -42,7 +46,7 @@ def upgrade(root, config, *programs, options=(), had_kiosk=False):
     script = re.sub(r"(?<=[ =>\n])/(?=(opt|etc|var|run|usr)/)", f"{root}/", SCRIPT.read_text())
     done = subprocess.run(
         ["bash", "-c", script, "install.sh", *options],
-        env={"PATH": f"{root}/usr/bin:/usr/bin:/bin"},
+        env={"PATH": f"{root}/usr/bin:/usr/bin:/bin", "PYTHONPATH": os.environ.get("PYTHONPATH", "")},
         capture_output=True,
         text=True,
     )
@@ -111,3 +115,46 @@ def test_a_kiosk_with_no_screen_to_show_replaces_nothing(tmp_path):
 def test_no_kiosk_is_installed_unasked(tmp_path):
     done, given = upgrade(tmp_path, None)
     assert done.returncode == 0 and "kiosk" not in given and "cage" not in given
+
+
+def press(port, pin):
+    return f'source = "sim"\n[outputs]\nready_pin = {pin}\n[screen]\nlisten = "{port}"\n'
+
+
+def test_each_new_press_gets_a_config_a_state_directory_and_a_port(tmp_path):
+    done, given = upgrade(tmp_path, None, options=["--press", "left", "--kiosk", "--press", "right"])
+    assert done.returncode == 0, done.stderr
+    etc = tmp_path / "etc/crimpwatch"
+    assert {path.name for path in etc.iterdir()} == {"edge@left.toml", "edge@right.toml", "kiosk.env"}
+    assert (etc / "kiosk.env").read_text() == "SCREEN=http://127.0.0.1:8080/ http://127.0.0.1:8081/\n"
+    for made in ("/var/lib/crimpwatch@right", "crimpwatch-edge@.service ", "instance.conf", "kiosk.sh"):
+        assert made in given
+    assert "doctor --press right" in done.stdout and "--now crimpwatch-edge@right" in done.stdout
+
+
+def test_a_second_press_joins_the_one_that_is_there(tmp_path):
+    done, _ = upgrade(tmp_path, press(8080, 22), options=["--press", "b"], had_kiosk=True)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "etc/crimpwatch/edge.toml").read_text() == press(8080, 22)
+    assert "8080/ http://127.0.0.1:8081/" in (tmp_path / "etc/crimpwatch/kiosk.env").read_text()
+
+
+def test_an_upgrade_restarts_every_press_and_makes_no_further_config(tmp_path):
+    done, given = upgrade(tmp_path, None, presses={"a": press(8080, 22), "b": press(8081, 23)})
+    assert done.returncode == 0, done.stderr
+    assert given.endswith("systemctl try-restart crimpwatch-edge@a crimpwatch-edge@b\n")
+    assert not (tmp_path / "etc/crimpwatch/edge.toml").exists()
+
+
+@pytest.mark.parametrize(("second", "cause"), [(press(8081, 2), "edge@b.toml"), (press(8081, 22), "GPIO 22")])
+def test_a_fault_in_any_press_s_config_replaces_nothing(tmp_path, second, cause):
+    done, given = upgrade(tmp_path, None, presses={"a": press(8080, 22), "b": second})
+    assert done.returncode == 2 and cause in done.stderr
+    assert "/opt/crimpwatch/" not in given and "systemctl" not in given
+
+
+@pytest.mark.parametrize("options", [["--press"], ["--press", "--kiosk"], ["--press", "a/b"], ["left"]])
+def test_a_bad_option_does_nothing(tmp_path, options):
+    (tmp_path / "given").touch()
+    done, given = upgrade(tmp_path, None, options=options)
+    assert (done.returncode, given) == (2, "") and "--press" in done.stderr
