@@ -1,7 +1,7 @@
 """Puts an agent together from its config, and takes it apart in the right order."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
@@ -15,6 +15,7 @@ from crimpwatch_edge.journal.database import DamagedError
 from crimpwatch_edge.journal.intake import Intake
 from crimpwatch_edge.machine import Machine, Result
 from crimpwatch_edge.outputs import check_gpio
+from crimpwatch_edge.presses import Press
 from crimpwatch_edge.sources import open_source
 from crimpwatch_edge.station.models import Models
 from crimpwatch_edge.station.settings import note_config, note_settings
@@ -31,7 +32,7 @@ class UndeliveredError(RuntimeError):
 
 
 @contextmanager
-def assembled(config: Config, *, teach: bool = True) -> Iterator[Agent]:
+def assembled(config: Config, presses: Sequence[Press] = (), *, teach: bool = True) -> Iterator[Agent]:
     """Yields an agent to `run`. If that ends with its source, what is pending is delivered first."""
     state = config.state_directory
     config.screen.check()
@@ -67,7 +68,7 @@ def assembled(config: Config, *, teach: bool = True) -> Iterator[Agent]:
         if config.screen.listen:
             from crimpwatch_edge.screen.server import serving
 
-            parts.enter_context(serving(config.screen, agent, state))
+            parts.enter_context(serving(config.screen, agent, state, presses))
         if config.modbus.listen:
             from crimpwatch_edge.modbus import server
 
