@@ -140,7 +140,7 @@ def serve(address: str, listen: str | None, client_id: str | None, user: str | N
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 def report(address: str, language: str, output: Path | None, as_json: bool, **typed: Any) -> None:
-    """Report on an order, a job, a lot, a press, a tool or a process shift, across presses."""
+    """Report on an order, a job, a lot, a part, a press, a tool or a process shift, across presses."""
     from crimpwatch_plant.record.opening import open_record
     from crimpwatch_plant.report.content import gather
     from crimpwatch_plant.report.output import to_json, write_report
@@ -155,7 +155,7 @@ def report(address: str, language: str, output: Path | None, as_json: bool, **ty
     with open_record(address) as database:
         if output:
             written = write_report(database, scope, output, locale, progress_bar)
-            said = [*written.completeness.lines(locale), f"{output}: {written.crimps:,} crimps."]
+            said = [*written.summary(locale), f"{output}: {written.crimps:,} crimps."]
             click.echo("\n".join(said), err=True)
         if as_json:
             click.echo(to_json(gather(database, scope, locale=locale)))

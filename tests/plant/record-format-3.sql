@@ -13,6 +13,8 @@ CREATE TABLE activity (
 ;
 INSERT INTO "activity" VALUES(30000000,'press-1',3,1,0,0);
 INSERT INTO "activity" VALUES(30000000,'press-2',2,0,0,0);
+INSERT INTO "activity" VALUES(30000002,'machine-a',3,0,0,0);
+INSERT INTO "activity" VALUES(30000002,'machine-b',2,1,0,0);
 CREATE TABLE branches (
 	id TEXT NOT NULL, 
 	topic TEXT, 
@@ -114,6 +116,11 @@ INSERT INTO "messages" VALUES('1f1b859e14249259ae7544885856e874-6','verdict','pr
 INSERT INTO "messages" VALUES('1f1b859e14249259ae7544885856e874-e2','event','press-1','1f1b859e14249259ae7544885856e874',NULL,'{"schema":1,"station":"press-1","journal":"1f1b859e14249259ae7544885856e874","time":"2027-01-15T08:00:09.000Z","id":"1f1b859e14249259ae7544885856e874-e2","number":2,"after_seq":6,"kind":"acknowledge","detail":{"job":"A-12","setup":1,"text":"acknowledge.","values":{"seqs":[6],"as":"scrap","lifted":["reject"]},"seqs":[6],"word":"scrap","user":"ann","ok":true}}');
 INSERT INTO "messages" VALUES('1f1b859e14249259ae7544885856e874-e3','event','press-1','1f1b859e14249259ae7544885856e874',NULL,'{"schema":1,"station":"press-1","journal":"1f1b859e14249259ae7544885856e874","time":"2027-01-15T08:00:10.000Z","id":"1f1b859e14249259ae7544885856e874-e3","number":3,"after_seq":6,"kind":"labelled","detail":{"job":"A-12","setup":1,"text":"labelled.","values":{},"labels":{"no_wire":[6]}}}');
 INSERT INTO "messages" VALUES('21f33ab25d3497a07a58ff9bf3bd85e6-1','verdict','press-2','21f33ab25d3497a07a58ff9bf3bd85e6',1,'{"schema":1,"station":"press-2","journal":"21f33ab25d3497a07a58ff9bf3bd85e6","time":"2027-01-15T08:00:13.000Z","id":"21f33ab25d3497a07a58ff9bf3bd85e6-1","seq":1,"clock_synced":true,"job":"A-12","setup":1,"context":{"order":"B-6"},"verdict":"ok","defect":null,"score":0.1234,"reasons":[],"findings":[],"zone":null,"model":"3f66e1d2a07c","latency_ms":0.412,"simulated":true,"settings":"5e771265","measures":{"peak":2.5123,"work":1.2345,"peak_percent":0.5,"work_percent":-0.25},"challenge":null,"shadow":null}');
+INSERT INTO "messages" VALUES('f9c8c7ddcf3d5f566fd679f65db5dcab-1','verdict','machine-a','f9c8c7ddcf3d5f566fd679f65db5dcab',1,'{"schema":1,"station":"machine-a","journal":"f9c8c7ddcf3d5f566fd679f65db5dcab","time":"2027-01-15T08:02:01.000Z","id":"f9c8c7ddcf3d5f566fd679f65db5dcab-1","seq":1,"clock_synced":true,"job":"ring","setup":1,"context":{"order":"C-3"},"verdict":"ok","defect":null,"score":0.1234,"reasons":[],"findings":[],"zone":null,"model":"3f66e1d2a07c","latency_ms":0.412,"simulated":true,"settings":"5e771265","measures":{"peak":2.5123,"work":1.2345,"peak_percent":0.5,"work_percent":-0.25},"challenge":null,"shadow":null,"part":"L-1"}');
+INSERT INTO "messages" VALUES('1fb1404a9738d5ed2105851ea039037f-1','verdict','machine-b','1fb1404a9738d5ed2105851ea039037f',1,'{"schema":1,"station":"machine-b","journal":"1fb1404a9738d5ed2105851ea039037f","time":"2027-01-15T08:02:01.000Z","id":"1fb1404a9738d5ed2105851ea039037f-1","seq":1,"clock_synced":true,"job":"blade","setup":1,"context":{"order":"C-3"},"verdict":"ok","defect":null,"score":0.1234,"reasons":[],"findings":[],"zone":null,"model":"3f66e1d2a07c","latency_ms":0.412,"simulated":true,"settings":"5e771265","measures":{"peak":2.5123,"work":1.2345,"peak_percent":0.5,"work_percent":-0.25},"challenge":null,"shadow":null,"part":"L-1"}');
+INSERT INTO "messages" VALUES('f9c8c7ddcf3d5f566fd679f65db5dcab-2','verdict','machine-a','f9c8c7ddcf3d5f566fd679f65db5dcab',2,'{"schema":1,"station":"machine-a","journal":"f9c8c7ddcf3d5f566fd679f65db5dcab","time":"2027-01-15T08:02:02.000Z","id":"f9c8c7ddcf3d5f566fd679f65db5dcab-2","seq":2,"clock_synced":true,"job":"ring","setup":1,"context":{"order":"C-3"},"verdict":"ok","defect":null,"score":0.1234,"reasons":[],"findings":[],"zone":null,"model":"3f66e1d2a07c","latency_ms":0.412,"simulated":true,"settings":"5e771265","measures":{"peak":2.5123,"work":1.2345,"peak_percent":0.5,"work_percent":-0.25},"challenge":null,"shadow":null,"part":"L-2"}');
+INSERT INTO "messages" VALUES('1fb1404a9738d5ed2105851ea039037f-2','verdict','machine-b','1fb1404a9738d5ed2105851ea039037f',2,'{"schema":1,"station":"machine-b","journal":"1fb1404a9738d5ed2105851ea039037f","time":"2027-01-15T08:02:02.000Z","id":"1fb1404a9738d5ed2105851ea039037f-2","seq":2,"clock_synced":true,"job":"blade","setup":1,"context":{"order":"C-3"},"verdict":"nok","defect":"missing_strand","score":0.93,"reasons":["work in compaction 6.1% below reference"],"findings":[{"code":"below","feature":"work_compaction","percent":6.1,"values":{}}],"zone":"compaction","model":"3f66e1d2a07c","latency_ms":0.412,"simulated":true,"settings":"5e771265","measures":{"peak":2.5123,"work":1.2345,"peak_percent":0.5,"work_percent":-0.25},"challenge":null,"shadow":null,"part":"L-2"}');
+INSERT INTO "messages" VALUES('f9c8c7ddcf3d5f566fd679f65db5dcab-3','verdict','machine-a','f9c8c7ddcf3d5f566fd679f65db5dcab',3,'{"schema":1,"station":"machine-a","journal":"f9c8c7ddcf3d5f566fd679f65db5dcab","time":"2027-01-15T08:02:03.000Z","id":"f9c8c7ddcf3d5f566fd679f65db5dcab-3","seq":3,"clock_synced":true,"job":"ring","setup":1,"context":{"order":"C-3"},"verdict":"ok","defect":null,"score":0.1234,"reasons":[],"findings":[],"zone":null,"model":"3f66e1d2a07c","latency_ms":0.412,"simulated":true,"settings":"5e771265","measures":{"peak":2.5123,"work":1.2345,"peak_percent":0.5,"work_percent":-0.25},"challenge":null,"shadow":null,"part":"L-3"}');
 CREATE TABLE origins (
 	id TEXT NOT NULL, 
 	station TEXT, 
@@ -130,6 +137,28 @@ CREATE TABLE origins (
 INSERT INTO "origins" VALUES('8e2a3f3aa62b7f9504172f0b','press-1','1f1b859e14249259ae7544885856e874','A-12','{"order":"A-1042"}','3f66e1d2a07c','5e771265',1,1,1);
 INSERT INTO "origins" VALUES('2b40efd9ab6d895f328b567e','press-2','21f33ab25d3497a07a58ff9bf3bd85e6','A-12','{"order":"B-6"}','3f66e1d2a07c','5e771265',1,1,1);
 INSERT INTO "origins" VALUES('20831ce9f79b916cb09832f8','press-2','21f33ab25d3497a07a58ff9bf3bd85e6~2','A-12','{"order":"B-7"}','3f66e1d2a07c','5e771265',1,1,1);
+INSERT INTO "origins" VALUES('ff89e050287c1e2bc7a989f4','machine-a','f9c8c7ddcf3d5f566fd679f65db5dcab','ring','{"order":"C-3"}','3f66e1d2a07c','5e771265',1,1,1);
+INSERT INTO "origins" VALUES('030a031e01fbd7b7d1eba6b7','machine-b','1fb1404a9738d5ed2105851ea039037f','blade','{"order":"C-3"}','3f66e1d2a07c','5e771265',1,1,1);
+CREATE TABLE parts (
+	journal TEXT NOT NULL, 
+	seq BIGINT NOT NULL, 
+	station TEXT, 
+	part TEXT, 
+	part_tag TEXT, 
+	order_tag TEXT, 
+	setup BIGINT, 
+	time_ms BIGINT, 
+	passed BOOLEAN, 
+	PRIMARY KEY (journal, seq)
+)
+ WITHOUT ROWID
+
+;
+INSERT INTO "parts" VALUES('1fb1404a9738d5ed2105851ea039037f',1,'machine-b','L-1','l-1','c-3',1,1800000121000,1);
+INSERT INTO "parts" VALUES('1fb1404a9738d5ed2105851ea039037f',2,'machine-b','L-2','l-2','c-3',1,1800000122000,0);
+INSERT INTO "parts" VALUES('f9c8c7ddcf3d5f566fd679f65db5dcab',1,'machine-a','L-1','l-1','c-3',1,1800000121000,1);
+INSERT INTO "parts" VALUES('f9c8c7ddcf3d5f566fd679f65db5dcab',2,'machine-a','L-2','l-2','c-3',1,1800000122000,1);
+INSERT INTO "parts" VALUES('f9c8c7ddcf3d5f566fd679f65db5dcab',3,'machine-a','L-3','l-3','c-3',1,1800000123000,1);
 CREATE TABLE recorder (
 	format INTEGER, 
 	connected_ms BIGINT, 
@@ -166,7 +195,9 @@ CREATE TABLE sequences (
 ;
 INSERT INTO "sequences" VALUES('1f1b859e14249259ae7544885856e874','event','press-1',3);
 INSERT INTO "sequences" VALUES('1f1b859e14249259ae7544885856e874','verdict','press-1',6);
+INSERT INTO "sequences" VALUES('1fb1404a9738d5ed2105851ea039037f','verdict','machine-b',2);
 INSERT INTO "sequences" VALUES('21f33ab25d3497a07a58ff9bf3bd85e6','verdict','press-2',1);
+INSERT INTO "sequences" VALUES('f9c8c7ddcf3d5f566fd679f65db5dcab','verdict','machine-a',3);
 CREATE TABLE set_aside (
 	number INTEGER NOT NULL, 
 	time_ms BIGINT, 
@@ -188,6 +219,8 @@ CREATE TABLE stations (
 );
 INSERT INTO "stations" VALUES('press-1','{"schema":1,"station":"press-1","journal":"1f1b859e14249259ae7544885856e874","time":"2027-01-15T08:00:11.000Z","state":"ready","job":"A-12","context":{"order":"A-1042"},"holds":[],"backlog":0,"last_seq":6,"last_event":3,"commands":true,"clock_synced":true,"repeat_s":5}','ready',1800000011000,1800000011000,1800000011000,0);
 INSERT INTO "stations" VALUES('press-2','{"schema":1,"station":"press-2","journal":"21f33ab25d3497a07a58ff9bf3bd85e6","time":"2027-01-15T08:00:20.000Z","state":"stopped","job":"A-12","context":{"order":"B-7"},"holds":[],"backlog":0,"last_seq":1,"last_event":0,"commands":true,"clock_synced":true,"repeat_s":5}','stopped',1800000020000,1800000020000,1800000020000,0);
+INSERT INTO "stations" VALUES('machine-a',NULL,NULL,1800000125000,NULL,NULL,0);
+INSERT INTO "stations" VALUES('machine-b',NULL,NULL,1800000125000,NULL,NULL,0);
 CREATE TABLE subgroups (
 	origin TEXT NOT NULL, 
 	base_seq BIGINT NOT NULL, 
@@ -211,9 +244,11 @@ CREATE TABLE subgroups (
  WITHOUT ROWID
 
 ;
+INSERT INTO "subgroups" VALUES('030a031e01fbd7b7d1eba6b7',0,30000002,1800000121000,1800000122000,2,4,0,0,0,1,0.5,0.25,-0.25,0.0625,0,0.0);
 INSERT INTO "subgroups" VALUES('20831ce9f79b916cb09832f8',0,30000000,1800000019000,1800000019000,2,0,0,0,0,1,0.5,0.25,-0.25,0.0625,0,0.0);
 INSERT INTO "subgroups" VALUES('2b40efd9ab6d895f328b567e',0,30000000,1800000013000,1800000013000,2,0,0,0,0,1,0.5,0.25,-0.25,0.0625,0,0.0);
 INSERT INTO "subgroups" VALUES('8e2a3f3aa62b7f9504172f0b',0,30000000,1800000001000,1800000007000,48,64,0,6,0,2,1.0,0.5,-0.5,0.125,0,0.0);
+INSERT INTO "subgroups" VALUES('ff89e050287c1e2bc7a989f4',0,30000002,1800000121000,1800000123000,14,0,0,0,0,3,1.5,0.75,-0.75,0.1875,0,0.0);
 CREATE TABLE tags (
 	name TEXT NOT NULL, 
 	value TEXT NOT NULL, 
@@ -226,9 +261,13 @@ CREATE TABLE tags (
 INSERT INTO "tags" VALUES('job','a-12','20831ce9f79b916cb09832f8');
 INSERT INTO "tags" VALUES('job','a-12','2b40efd9ab6d895f328b567e');
 INSERT INTO "tags" VALUES('job','a-12','8e2a3f3aa62b7f9504172f0b');
+INSERT INTO "tags" VALUES('job','blade','030a031e01fbd7b7d1eba6b7');
+INSERT INTO "tags" VALUES('job','ring','ff89e050287c1e2bc7a989f4');
 INSERT INTO "tags" VALUES('order','a-1042','8e2a3f3aa62b7f9504172f0b');
 INSERT INTO "tags" VALUES('order','b-6','2b40efd9ab6d895f328b567e');
 INSERT INTO "tags" VALUES('order','b-7','20831ce9f79b916cb09832f8');
+INSERT INTO "tags" VALUES('order','c-3','030a031e01fbd7b7d1eba6b7');
+INSERT INTO "tags" VALUES('order','c-3','ff89e050287c1e2bc7a989f4');
 CREATE TABLE unpassed (
 	journal TEXT NOT NULL, 
 	seq BIGINT NOT NULL, 
@@ -239,6 +278,7 @@ CREATE TABLE unpassed (
  WITHOUT ROWID
 
 ;
+INSERT INTO "unpassed" VALUES('1fb1404a9738d5ed2105851ea039037f',2,'nok',1800000122000);
 CREATE TABLE unwitnessed (
 	station TEXT NOT NULL, 
 	journal TEXT NOT NULL, 
@@ -278,6 +318,8 @@ CREATE TABLE vouches (
 );
 INSERT INTO "vouches" VALUES('press-1','1f1b859e14249259ae7544885856e874',1800000011000,1800000011000,'{"journal":"1f1b859e14249259ae7544885856e874","state":"ready","job":"A-12","context":{"order":"A-1042"},"first_seq":0,"first_event":0,"repeat_s":5.0}','ready',1800000011000,6,3,1800000011000,1800000011000,0,'[]',0,1,NULL,NULL,NULL,0);
 INSERT INTO "vouches" VALUES('press-2','21f33ab25d3497a07a58ff9bf3bd85e6',1800000014000,1800000020000,'{"journal":"21f33ab25d3497a07a58ff9bf3bd85e6","state":"stopped","job":"A-12","context":{"order":"B-7"},"first_seq":0,"first_event":0,"repeat_s":5.0}','stopped',1800000020000,1,0,1800000020000,1800000014000,0,'[]',NULL,NULL,NULL,NULL,NULL,0);
+INSERT INTO "vouches" VALUES('machine-b','1fb1404a9738d5ed2105851ea039037f',1800000125000,1800000125000,NULL,NULL,NULL,0,0,0,NULL,0,'[]',NULL,NULL,NULL,NULL,NULL,0);
+INSERT INTO "vouches" VALUES('machine-a','f9c8c7ddcf3d5f566fd679f65db5dcab',1800000125000,1800000125000,NULL,NULL,NULL,0,0,0,NULL,0,'[]',NULL,NULL,NULL,NULL,NULL,0);
 CREATE INDEX by_seq ON messages (journal, seq);
 CREATE INDEX branches_by_taken ON branches (taken);
 CREATE INDEX branches_by_seq ON branches (journal, seq);
@@ -287,4 +329,5 @@ CREATE INDEX events_by_setup ON events (journal, setup, kind);
 CREATE INDEX events_by_command ON events (command);
 CREATE INDEX events_by_subject ON events (subject);
 CREATE INDEX deliveries_by_state ON deliveries (state);
+CREATE INDEX parts_by_tags ON parts (part_tag, order_tag);
 COMMIT;

@@ -316,6 +316,16 @@ def test_the_page_says_that_two_presses_have_one_name(hall):
         page.locator("#presses tbody tr").first.get_by_text("two presses have this name").wait_for()
 
 
+@in_browser
+def test_a_supervisor_asks_whether_a_lead_is_good(record):
+    store(record, [MadePress(name).verdict(part="L-7") for name in ("left", "right")])
+    with serving_page(PageSettings("127.0.0.1:0"), record) as url, opened(url) as page:
+        page.click("#report")
+        page.fill("[name=part]", "l-7")
+        assert "Lead L-7 is good." in saved(page, page.get_by_role("button", name="Save"))
+        page.get_by_text("Lead L-7 is good.").wait_for()
+
+
 def test_the_server_keeps_no_report_that_it_has_sent(hall):
     def kept():
         return sum(type(each) is Report for each in gc.get_objects())

@@ -2,6 +2,7 @@
 
 import csv
 import subprocess
+from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -26,6 +27,7 @@ FILTERS = [
     {"order": "B-7", "verdict": "rejects"},
     {"verdict": "challenges"},
     {"label": "BENT"},
+    {"part": "=Ö,18"},
     {"first_seq": "30", "last_seq": "90"},
     {"since": "2027-01-15 16:20:30", "until": "2027-01-15 19:10:10", "time_zone": "Asia/Shanghai"},
 ]
@@ -79,7 +81,8 @@ def day(tmp_path, record):
                 samples = 2.5 * setup + np.hanning(random.integers(1400, 1600)) + random.normal(0, 0.01)
                 fields = {"stroke": Stroke(samples, 10_000.0), "measures": Measures(*random.normal(size=4))}
                 fields["challenge"] = "empty" if seq % 20 == 19 else None
-                journal.submit(crimp(journal, outcome, time=START + 101 * seq, **fields, **origin), wait=True)
+                made = crimp(journal, outcome, time=START + 101 * seq, **fields, **origin)
+                journal.submit(replace(made, part=f"=ö,{seq % 40}" if job == "A" else None), wait=True)
         journal.label(range(6, 160, 7), "bent", "Ana")
         journal.label([13], "", "Ana")
         for seqs, word in ((range(1, 160, 3), "good"), (range(1, 160, 4), "scrap"), (range(1, 160, 5), None)):
@@ -103,3 +106,18 @@ def test_each_filter_gives_the_same_rows(day, record):
             at_plant.export_verdicts(record, other, wanted, zone),
         )
         assert one.read_text("utf-8").splitlines() == other.read_text("utf-8").splitlines(), wanted
+
+
+def test_a_parts_id_is_text_in_both_exports_and_is_not_shared(day):
+    def rows(export, wanted):
+        export(day, day / "out.csv", wanted)
+        with (day / "out.csv").open(encoding="utf-8-sig") as file:
+            return list(csv.DictReader(file))
+
+    found = rows(at_press.export_verdicts, Filter(part="=Ö,18"))
+    assert [(row["seq"], row["part"]) for row in found] == [("18", "'=ö,18"), ("98", "'=ö,18")]
+    curves = rows(at_press.export_curves, Filter())
+    assert [row["part"] for row in curves if row["seq"] in ("1", "41")] == ["'=ö,1", ""]
+    assert "label label_source simulated s1" in " ".join(curves[0])  # as release 0.2.0 had them
+    assert "part" not in rows(at_press.export_to_share, Filter())[0]
+    assert "ö" not in (day / "out.csv").read_text("utf-8")

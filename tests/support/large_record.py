@@ -74,6 +74,28 @@ def fill(address, verdicts):
     return each * PRESSES, f"order-000-{each // BATCH // 2}"
 
 
+def add_machine(address, leads, leads_an_order):
+    """Two more presses, whose PLC counts from 1 in each order. Returns an order and a part."""
+    chance, began = random.Random(0), time.time() - leads / CRIMPS_A_SECOND
+    presses = [MadePress(f"machine-{end}", time=began, step_s=1 / CRIMPS_A_SECOND, job=end) for end in "ab"]
+
+    def ends():
+        for number in range(leads):
+            order, part = divmod(number, leads_an_order)
+            for press in presses:
+                press.context = {"order": f"leads-{order}"}
+                yield press.verdict("nok" if chance.random() < REJECT_SHARE else "ok", part=f"L-{part + 1}")
+
+    with open_record(address, create=True) as record:
+        for some in chunks(ends()):
+            store(record, some)
+        store(record, [press.status() for press in presses])
+        with record.writing() as connection:
+            if not record.path:
+                connection.exec_driver_sql("ANALYZE")
+    return f"leads-{leads // leads_an_order // 2}", f"L-{leads_an_order // 2}"
+
+
 def _copy(table, first, number):
     press = MadePress(f"press-{number:03}")
     names = {first.journal: press.journal, first.station: press.station}

@@ -44,6 +44,7 @@ _CONDITIONS = {
     "until_ms": "earliest_ms < :until_ms AND time_ms < :until_ms",
     "order": f"EXISTS ({_IN_CONTEXT} WHERE key LIKE 'order' AND casefold(value) = casefold(:order))",
     "lot": f"EXISTS ({_IN_CONTEXT} WHERE key LIKE '%lot' AND casefold(value) = casefold(:lot))",
+    "part": "casefold(coalesce(json_extract(detail, '$.part'), '')) = casefold(:part)",
     "label": f"""coalesce((SELECT casefold(label) FROM labels WHERE seq = crimps.seq), {_CHALLENGE_CLASS})
         = casefold(:label)""",
     "setup": f"{SETUP} = :setup",

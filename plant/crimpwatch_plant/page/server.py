@@ -32,12 +32,12 @@ STATIC = Path(__file__).with_name("static")
 CHUNK_BYTES = 2**20
 """A report is sent in parts, so that a long one is never whole in memory."""
 STATEMENT_CHARACTERS = 700
-"""Of a report's first statement, for the page's dialog. In any script, so many fit a header."""
+"""Of a report's summary, for the page's dialog. In any script, so many fit a header."""
 
 
 def _write(database: Database, scope: Filter, path: Path, locale: Locale, progress: Progress) -> str:
-    """Returns only the report's first statement, fit for a header, so that nothing keeps the rest."""
-    text = "\n".join(write_report(database, scope, path, locale, progress).completeness.lines(locale))
+    """Returns only the report's summary, fit for a header, so that nothing keeps the rest."""
+    text = "\n".join(write_report(database, scope, path, locale, progress).summary(locale))
     return quote(text if len(text) <= STATEMENT_CHARACTERS else f"{text[:STATEMENT_CHARACTERS]}…")
 
 

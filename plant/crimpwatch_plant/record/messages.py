@@ -200,8 +200,8 @@ def _read(arrival: Arrival, stored: bool) -> Received:
 
 def _indexed_names(content: Any) -> list[Any]:
     if isinstance(content, VerdictMessage):
-        context = content.context
-        return [content.journal, content.job, content.model, content.settings, *context, *context.values()]
+        names = [content.journal, content.job, content.model, content.settings, content.part]
+        return [*names, *content.context, *content.context.values()]
     return [content.journal, getattr(content, "kind", None)]
 
 

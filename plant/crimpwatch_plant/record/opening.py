@@ -16,6 +16,7 @@ from crimpwatch_plant.record.database import Database, chunks, look_up, write
 from crimpwatch_plant.record.gaps import update_gaps
 from crimpwatch_plant.record.marks import update_marks
 from crimpwatch_plant.record.messages import Arrival, Received, read_again, sort_out
+from crimpwatch_plant.record.parts import update_parts
 from crimpwatch_plant.record.store import index, now_ms, set_aside
 from crimpwatch_plant.record.subgroups import mark_held
 from crimpwatch_plant.record.unpassed import LATEST_STROKES, update_unpassed
@@ -34,13 +35,14 @@ log = logging.getLogger(__name__)
 def open_record(address: str | Path, *, create: bool = False) -> Iterator[Database]:
     """`address` is a SQLite file's path, or a postgresql:// URL."""
     with closing(Database(address)) as database:
-        found = None
+        found, has_parts = None, False
         if create or not database.path or database.path.exists():  # SQLite would make the file
             with database.reading() as connection:
                 found = _format(connection, database.name)
+                has_parts = inspect(connection).has_table(tables.parts.name)
         if found is None and not create:
             raise InputError(f"{database.name}: there is no record here. `crimpwatch-plant serve` makes one.")
-        if found != tables.FORMAT:
+        if found != tables.FORMAT or not has_parts:
             with database.writing() as connection:
                 _bring_up_to_date(connection, database.name)
         yield database
@@ -66,7 +68,10 @@ def _bring_up_to_date(connection: Connection, name: str) -> None:
     if connection.dialect.name == "postgresql" and connection.scalar(text("SHOW server_encoding")) != "UTF8":
         raise InputError(f"{name}: it cannot hold names in every script. Create it with the encoding UTF8.")
     if found == tables.FORMAT:
-        return  # another process was first
+        if not inspect(connection).has_table(tables.parts.name):  # Else another process was first.
+            tables.parts.create(connection)
+            _index_parts(connection)
+        return
     if found == 1:
         log.info("%s is a record of release 0.1.0. Indexing it, once...", name)
         tables.gaps.drop(connection)  # found again below, now with their ends
@@ -82,6 +87,7 @@ def _bring_up_to_date(connection: Connection, name: str) -> None:
         connection.execute(tables.recorder.update().values(format=tables.FORMAT))
         _index_events_again(connection)
         _index_verdicts_again(connection)
+        _index_parts(connection)
     else:
         connection.execute(tables.recorder.insert().values(format=tables.FORMAT))
         for batch in chunks(connection.execute(select(tables.messages)), UPGRADE_BATCH):
@@ -110,10 +116,27 @@ def _index_verdicts_again(connection: Connection) -> None:
     for end in connection.execute(select(tables.sequences).filter_by(topic="verdict")).all():
         verdicts = _verdicts_up_to(connection, end.journal, end.highest, LATEST_STROKES)
         update_unpassed(connection, (message.content for message in verdicts))
-        # Only those since the press's own upgrade say whether they were held. A search of all verdicts
-        # could take longer than PostgreSQL is waited for.
-        while any(message.content.held is not UNSET for message in verdicts):
-            mark_held(connection, verdicts)
+    for verdicts in _verdicts_with(connection, "held"):
+        mark_held(connection, verdicts)
+
+
+def _index_parts(connection: Connection) -> None:
+    """Format 2 had no `parts`, and nor had the first records of format 3."""
+    for verdicts in _verdicts_with(connection, "part"):
+        update_parts(connection, verdicts)
+    for batch in chunks(connection.execute(select(tables.branches).filter_by(topic="verdict")).all()):
+        update_parts(connection, other_crimps(connection, read_again(batch)[0]))
+
+
+def _verdicts_with(connection: Connection, field: str) -> Iterator[list[Received]]:
+    """In batches, each journal's back to where its press began to send this field.
+
+    A search of all verdicts could take longer than PostgreSQL is waited for.
+    """
+    for end in connection.execute(select(tables.sequences).filter_by(topic="verdict")).all():
+        verdicts = _verdicts_up_to(connection, end.journal, end.highest, LATEST_STROKES)
+        while any(getattr(message.content, field) is not UNSET for message in verdicts):
+            yield verdicts
             verdicts = _verdicts_up_to(connection, end.journal, verdicts[-1].content.seq - 1, UPGRADE_BATCH)
 
 

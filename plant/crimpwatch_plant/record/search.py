@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import Connection, Select, select, tuple_
 
 from crimpwatch_plant.record.branches import branched, table_of, trunk_of
 from crimpwatch_plant.record.database import chunks
 from crimpwatch_plant.record.events import read_events
 from crimpwatch_plant.record.messages import MINUTE_MS, read_again
+from crimpwatch_plant.record.parts import part_tag, verdicts_of_part
 from crimpwatch_plant.record.renewals import later_ids
 from crimpwatch_plant.record.subgroups import (
     Subgroup,
@@ -19,8 +20,9 @@ from crimpwatch_plant.record.subgroups import (
     summarise,
     tag_value,
 )
-from crimpwatch_plant.record.tables import events, origins, stations, subgroups, tags
-from crimpwatch_plant.record.tools import with_tools
+from crimpwatch_plant.record.tables import events, origins, parts, stations, subgroups, tags
+from crimpwatch_plant.record.tools import settings_reader, tools_in, with_tools
+from crimpwatch_shared.record.crimps import RecordedCrimp
 from crimpwatch_shared.record.events import Shift
 from crimpwatch_shared.record.filter import Filter
 from crimpwatch_shared.words import RefusalError
@@ -49,12 +51,14 @@ class SeqRange:
 def find(connection: Connection, wanted: Filter) -> list[Subgroup]:
     """By station and journal, and in each in the order of production.
 
-    It goes by presses, order, job, lot, tool, whole minutes or a shift. For the rest, ask `wanted.matches`.
+    It goes by presses, order, job, lot, part, tool, whole minutes or a shift.
+    For the rest, ask `wanted.matches`.
     """
     _check_stations(connection, wanted)
-    found = (
-        _of_shift(connection, wanted.shift) if wanted.shift else _stored(connection, by_whole_minutes(wanted))
-    )
+    if wanted.shift:
+        found = _of_shift(connection, wanted.shift)
+    else:
+        found = (_of_part if wanted.part else _stored)(connection, by_whole_minutes(wanted))
     if not found and wanted.given():
         if wanted.since_ms is None and wanted.until_ms is None:
             raise RefusalError(
@@ -84,12 +88,15 @@ def seq_ranges(found: Iterable[Subgroup]) -> list[SeqRange]:
 
 
 def origins_of(wanted: Filter) -> Select[Any]:
-    """The ids of the origins of its presses, order, job and lot."""
+    """The ids of the origins of its presses, order, job and lot, in the set-ups that made its part."""
     query = select(origins.c.id)
     for name in TAGS:
         if (text := getattr(wanted, name)) is not None:
             tagged = select(tags.c.origin).filter_by(name=name, value=tag_value(text))
             query = query.where(origins.c.id.in_(tagged))
+    if wanted.part:
+        made_in = select(parts.c.journal, parts.c.setup).filter_by(part_tag=part_tag(wanted.part))
+        query = query.where(tuple_(origins.c.journal, origins.c.setup).in_(made_in))
     return query.where(origins.c.station.in_(wanted.stations)) if wanted.stations else query
 
 
@@ -149,6 +156,20 @@ def _stored(connection: Connection, wanted: Filter) -> list[Subgroup]:
             )
         found += read_subgroups(connection, query)
     return found
+
+
+def _of_part(connection: Connection, wanted: Filter) -> list[Subgroup]:
+    """A part's crimps lie inside stored subgroups, so its own are made from its verdicts."""
+    unmarked, content = replace(wanted, label=None, verdict=None), settings_reader(connection)
+    found = summarise(
+        message
+        for message in verdicts_of_part(connection, wanted.part or "")
+        if unmarked.matches(RecordedCrimp(message.station, message.content))
+    )
+    if wanted.tool is None:
+        return found
+    tool = tag_value(wanted.tool)
+    return [s for s in found if tool in tools_in(dict(s.origin.context), content(s.origin.settings))]
 
 
 def _of_shift(connection: Connection, event_id: str) -> list[Subgroup]:

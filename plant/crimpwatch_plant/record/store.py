@@ -15,6 +15,7 @@ from crimpwatch_plant.record.events import update_events
 from crimpwatch_plant.record.gaps import update_gaps
 from crimpwatch_plant.record.marks import update_marks
 from crimpwatch_plant.record.messages import NUMBERED, Arrival, Received, sort_out
+from crimpwatch_plant.record.parts import update_parts
 from crimpwatch_plant.record.stations import update_stations
 from crimpwatch_plant.record.subgroups import update_subgroups
 from crimpwatch_plant.record.unpassed import update_unpassed
@@ -54,6 +55,7 @@ def index(connection: Connection, new: Sequence[Received], heard_ms: int | None)
     verdicts = [message for message in new if message.topic == "verdict"]
     update_subgroups(connection, verdicts)
     update_unpassed(connection, (message.content for message in verdicts))
+    update_parts(connection, verdicts)
     update_events(connection, [message for message in new if message.topic == "event"])
     update_marks(connection, new)
     update_stations(connection, new, heard_ms)

@@ -163,6 +163,15 @@ unpassed = _clustered(
     Column("kind", Text),
     Column("time_ms", BigInteger),
 )
+parts = _clustered(
+    "parts",  # only the crimps for which a PLC announced an id
+    _key("journal"),
+    _key("seq", BigInteger),
+    *_columns(Text, "station", "part", "part_tag", "order_tag"),  # The tags are in one letter case.
+    *_columns(BigInteger, "setup", "time_ms"),
+    Column("passed", Boolean),
+    Index("parts_by_tags", "part_tag", "order_tag"),
+)
 stations = Table(
     "stations",
     metadata,

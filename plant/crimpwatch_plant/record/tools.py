@@ -1,6 +1,6 @@
 """Which tool made a crimp: the one in its context, or the one in its job's recipe at the time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -31,8 +31,13 @@ def settings_reader(connection: Connection) -> Callable[[str | None], dict[str, 
 
 
 def with_tools(connection: Connection, origin_ids: Select[Any]) -> Iterator[tuple[Any, set[str]]]:
-    """Each origin's row, and its tools as tags. Context and recipe may differ: a recall takes either."""
+    """Each origin's row, and its tools."""
     content = settings_reader(connection)
     for row in connection.execute(select(origins).where(origins.c.id.in_(origin_ids))).all():
-        named = [*decode(row.context, dict).items(), *(content(row.settings) or {}).items()]
-        yield row, {tag_value(str(text)) for name, text in named if text and name.lower() == "tool"}
+        yield row, tools_in(decode(row.context, dict), content(row.settings))
+
+
+def tools_in(context: Mapping[str, str], settings: Mapping[str, Any] | None) -> set[str]:
+    """As tags. Context and recipe may differ: a recall takes either."""
+    named = [*context.items(), *(settings or {}).items()]
+    return {tag_value(str(text)) for name, text in named if text and name.lower() == "tool"}

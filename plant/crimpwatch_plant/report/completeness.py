@@ -70,7 +70,7 @@ class Audit:
         self, connection: Connection, scope: Filter, ranges: Sequence[SeqRange], now_ms: int
     ) -> None:
         self._connection, self._scope, self._now_ms = connection, scope, now_ms
-        self._at_any_time = replace(scope, since_ms=None, until_ms=None)
+        self._at_any_time = replace(scope, since_ms=None, until_ms=None, part=None)
         self._ranges: dict[str, list[SeqRange]] = defaultdict(list)
         for seqs in ranges:
             self._ranges[trunk_of(seqs.journal)].append(seqs)
@@ -323,6 +323,9 @@ class Audit:
     def _is_on_it(self, vouch: Vouch) -> bool:
         """Whether, by its last status, its next crimp would be of the report's order, job and lot."""
         if not (status := self._statuses.get(_key(vouch))):
+            return False
+        # A status names no part, but a lead's other end follows soon or not at all.
+        if self._scope.part and not (self._span and self._now_ms - self._span[1] < AT_WORK_MS):
             return False
         verdict = structs.replace(_ANY_VERDICT, job=status.job or "", context=status.context)
         return self._at_any_time.matches(RecordedCrimp(vouch.station, verdict))

@@ -20,6 +20,7 @@ from crimpwatch_plant.report.completeness import Audit, Missing
 from crimpwatch_plant.report.doubts import Completeness, Doubt
 from crimpwatch_plant.report.fates import WITHDRAWALS, Remarked, rejects_let_through, remarked
 from crimpwatch_plant.report.findings import findings, has_failed
+from crimpwatch_plant.report.leads import Leads, count_leads
 from crimpwatch_plant.report.notices import Covered, notices, releases
 from crimpwatch_plant.report.setups import SetupEvents, read_setups
 from crimpwatch_plant.report.trends import Trend, trends
@@ -30,7 +31,7 @@ from crimpwatch_shared.report.locale import Locale
 from crimpwatch_shared.words import RefusalError
 
 MAX_LISTED = 2000
-"""Rejects, or the crimps of a recall. That is some hundred printed pages; the CSV file has no limit."""
+"""Rejects, leads, or a recall's crimps. That is some hundred printed pages; the CSV file has no limit."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ class Report:
     """By verdict."""
     good: int
     """Those that passed, and were not scrapped, inspected as bad or made in a void set-up."""
+    leads: Leads | None
+    """None if none of the crimps has a part."""
     remarked: list[Remarked]
     findings: dict[str, int]
     simulated: bool
@@ -99,6 +102,10 @@ class Report:
     @property
     def may_be_incomplete(self) -> bool:
         return bool(self.completeness.doubts)
+
+    def summary(self, locale: Locale) -> list[str]:
+        """What is said wherever a report is handed over: whether it is complete, and its leads."""
+        return self.completeness.lines(locale) + (self.leads.lines(locale) if self.leads else [])
 
     @property
     def unwired(self) -> list[str]:
@@ -129,7 +136,8 @@ def gather(database: Database, scope: Filter, *, listed: bool = True, locale: Lo
         contents = {used.hash: used.content or {} for used in settings}
         void = {(setup.journal, setup.number) for setup in setups if setup.void}
         recalled = listed and (scope.lot or scope.tool or scope.shift) and crimps <= MAX_LISTED
-        audit, no_tool = Audit(connection, scope, ranges, asked_ms), without_tool(connection, scope)
+        leads = count_leads(connection, subgroups, covered, MAX_LISTED, list_good=bool(scope.part))
+        audit, no_tool = _audit(connection, scope, ranges, leads, asked_ms), without_tool(connection, scope)
         return Report(
             completeness=_completeness(audit, no_tool),
             scope=scope,
@@ -141,6 +149,7 @@ def gather(database: Database, scope: Filter, *, listed: bool = True, locale: Lo
             clock_synced=all(origin.clock_synced for origin in origins),
             unsynced=sorted({origin.station for origin in origins if not origin.clock_synced}),
             good=_good(counts, fates),
+            leads=leads,
             remarked=fates,
             findings=findings(fates, setups, noticed, rejects_let_through(connection, subgroups)),
             lines=_lines(subgroups, fates),
@@ -175,6 +184,16 @@ def _find(connection: Connection, scope: Filter, locale: Locale) -> list[Subgrou
         raise RefusalError(
             "no_crimps_yet", "{fault} But it may lack some. {doubts}", fault=error.remark, doubts=doubts
         ) from None
+
+
+def _audit(
+    connection: Connection, scope: Filter, ranges: list[SeqRange], leads: Leads | None, now_ms: int
+) -> Audit:
+    """What is said of leads rests on their other ends too. One that is missing may be at any press."""
+    if leads and scope.stations:
+        presses = (*scope.stations, *(seqs.station for seqs in leads.other_ends))
+        scope = replace(scope, stations=None if "one_end" in leads.not_good else presses)
+    return Audit(connection, scope, ranges + (leads.other_ends if leads else []), now_ms)
 
 
 def _completeness(audit: Audit, no_tool: Sequence[tuple[str, str]]) -> Completeness:

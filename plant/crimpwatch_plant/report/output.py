@@ -38,8 +38,9 @@ def write_report(
         names = {name for subgroup in report.subgroups for name, _ in subgroup.origin.context}
         with database.reading() as connection:
             crimps = crimps_of(connection, report.subgroups)
-            said = " ".join(report.completeness.lines(locale))
-            write_verdicts(output, crimps, report.crimps, names, locale.zone, progress, said)
+            said = " ".join(report.summary(locale))
+            lead = report.leads.state_of if report.leads else None
+            write_verdicts(output, crimps, report.crimps, names, locale.zone, progress, said, lead)
     else:
         with replacing(output) as scratch:
             scratch.write_text(to_html(report, locale), "utf-8")
@@ -65,10 +66,14 @@ def to_html(report: Report, locale: Locale) -> str:
 
 
 def to_json(report: Report) -> str:
-    """Without the subgroups and the rejects' curves, which are long."""
+    """Without the subgroups, the rejects' curves and the leads past those listed, which are long."""
     rejects = [msgspec.structs.replace(crimp, curve=None) for crimp in report.rejects]
     content = {"may_be_incomplete": report.may_be_incomplete} | vars(report) | {"rejects": rejects}
     del content["subgroups"]
+    if report.leads:
+        content["leads"] = {
+            name: getattr(report.leads, name) for name in ("total", "good", "not_good", "listed")
+        }
     return msgspec.json.format(msgspec.json.encode(content)).decode()
 
 

@@ -34,7 +34,7 @@ VERDICT_COLUMNS = (
     *("score", "reasons", "label", "model", "simulated", "time_zone", "utc_offset"),
     *("peak", "work", "peak_percent", "work_percent", "settings", "challenge", "voided"),
     *("acknowledged_as", "acknowledged_by", "shadow_model", "shadow_verdict", "shadow_defect", "journal"),
-    *("held", "newtons_per_unit", "peak_newtons", "monitor"),
+    *("held", "newtons_per_unit", "peak_newtons", "monitor", "part"),
 )
 CURVE_COLUMNS = (
     "station",
@@ -45,6 +45,7 @@ CURVE_COLUMNS = (
     "setup",
     "verdict",
     "monitor",
+    "part",
     "label",
     "label_source",
     "simulated",
@@ -98,10 +99,12 @@ def write_verdicts(
     zone: tzinfo | None,
     progress: Progress = quietly,
     completeness: str | None = None,
+    lead: Callable[[RecordedCrimp], str] | None = None,
 ) -> str:
     """A row for each crimp, with a column for each name in their contexts. Returns a summary.
 
     A report's `completeness` is the first cell of the first row. So it is seen first, and is no row itself.
+    Its `lead` gives the cell of that name, after `part`.
     """
     names, counts = sorted(context_names), dict.fromkeys(Outcome, 0)
     unmeasured = Measures()
@@ -122,12 +125,17 @@ def write_verdicts(
                 numbers = number_cells(verdict.score, *astuple(verdict.measures or unmeasured))
                 score, _, forces = numbers.partition(",")
                 newtons = number_cells(verdict.newtons_per_unit or None, verdict.peak_newtons or None)
+                part = cells(verdict.part) if verdict.part else ""
+                if lead:
+                    part += f",{lead(crimp)}"
                 yield (  # in the order of VERDICT_COLUMNS
                     f"{verdict.seq},{local}{time[16:19]},{time},{made},{score},{judged},{zoned},{forces},"
-                    f"{fate},{newtons},{monitor}{context}"
+                    f"{fate},{newtons},{monitor},{part}{context}"
                 )
 
     header, rows = [*VERDICT_COLUMNS, *(f"context_{name}" for name in names)], progress(lines(), total)
+    if lead:
+        header.insert(len(VERDICT_COLUMNS), "lead")
     if completeness is not None:
         header.insert(0, "completeness")
         rows = map(",".join, zip(chain([cells(completeness)], repeat("")), rows, strict=False))
@@ -171,10 +179,10 @@ class CurveLayout(NamedTuple):
 def _traceable_cells(crimp: RecordedCrimp, label: str, source: LabelSource) -> str:
     verdict = crimp.verdict
     where = cached_cells(crimp.station, verdict.journal)
-    what = cached_cells(
-        verdict.job, verdict.setup, verdict.verdict, verdict.monitor or None, label, source, verdict.simulated
-    )
-    return f"{where},{verdict.seq},{verdict.time},{what}"
+    what = cached_cells(verdict.job, verdict.setup, verdict.verdict, verdict.monitor or None)
+    part = cells(verdict.part) if verdict.part else ""
+    labelled = cached_cells(label, source, verdict.simulated)
+    return f"{where},{verdict.seq},{verdict.time},{what},{part},{labelled}"
 
 
 TRACEABLE = CurveLayout(CURVE_COLUMNS, _traceable_cells)

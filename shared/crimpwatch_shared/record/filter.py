@@ -14,9 +14,9 @@ from crimpwatch_shared.words import RefusalError
 
 @dataclass(frozen=True, kw_only=True)
 class Filter:
-    """Every part that is given must hold. Texts match whole, in any letter case.
+    """Every field that is given must hold. Texts match whole, in any letter case.
 
-    `matches` says what each part means. The journal and the plant's record find the same by their indexes.
+    `matches` says what each means. The journal and the plant's record find the same by their indexes.
     """
 
     order: str | None = None
@@ -24,6 +24,8 @@ class Filter:
     """At a press whose jobs differ only in case, the one that is spelt exactly so."""
     lot: str | None = None
     """Of wire, of terminals, or any other entry of the context whose name ends in "lot"."""
+    part: str | None = None
+    """The id that a PLC announced."""
     label: str | None = None
     """The class that a person gave, or else that of its challenge."""
     verdict: str | None = None
@@ -44,7 +46,7 @@ class Filter:
     def parse(cls, typed: Mapping[str, Any]) -> Self:
         """From texts as people type them, by the names of `FLAGS`. None is off."""
         given: dict[str, Any] = {"stations": typed.get("stations") or None}
-        for name in ("order", "job", "lot", "label", "tool", "shift"):
+        for name in ("order", "job", "lot", "part", "label", "tool", "shift"):
             given[name] = text = None if typed.get(name) is None else barcodes.printable(typed[name].strip())
             if text is not None and not (text and "".join(text.split()).isprintable()):
                 raise RefusalError(
@@ -68,7 +70,7 @@ class Filter:
         return wanted
 
     def given(self) -> dict[str, Any]:
-        return {name: part for name, part in vars(self).items() if part is not None}
+        return {name: value for name, value in vars(self).items() if value is not None}
 
     def within(self, first_seq: int, last_seq: int) -> Self:
         last = last_seq if self.last_seq is None else min(self.last_seq, last_seq)
@@ -81,6 +83,7 @@ class Filter:
             _among(self.job, [verdict.job])
             and _among(self.order, [text for name, text in context if name == "order"])
             and _among(self.lot, [text for name, text in context if name.endswith("lot")])
+            and _among(self.part, [verdict.part or ""])
             and _among(self.label, [_class_of(crimp)])
             and (self.verdict is None or self.verdict in _groups(crimp))
             and self.setup in (None, verdict.setup)

@@ -17,6 +17,7 @@ FLAGS = {
     "job": ("NAME", "Only this job."),
     "order": ("ORDER", "Only this order."),
     "lot": ("LOT", "Only this lot, of wire or of terminals."),
+    "part": ("ID", "Only this part, by the id that a PLC announced."),
     "label": ("LABEL", "Only crimps of this class, by their label or their challenge."),
     "verdict": ("VERDICT", f"One of {', '.join(VERDICTS)}."),
     "first_seq": ("N", "From this crimp on."),
@@ -26,8 +27,8 @@ FLAGS = {
     "time_zone": ("NAME", "Of all times, as in Europe/Berlin. By default this computer's."),
 }
 """By the name under which `Filter.parse` takes it, and a page sends it."""
-UNSIFTED = tuple(name for name in FLAGS if name not in ("label", "verdict"))
-"""For figures such as a rate of stops, which crimps chosen by their verdict or label would falsify."""
+UNSIFTED = tuple(name for name in FLAGS if name not in ("part", "label", "verdict"))
+"""For figures such as a rate of stops, which crimps chosen by their part, verdict or label would falsify."""
 ROWS_A_STEP = 500
 
 

@@ -97,4 +97,17 @@ NAMES = {
         "suspect": "suspect, and nobody has said what it was",
         "held": "made while the press was held",
     },
+    "lead_fault": {
+        "repeated": "its id was used more than once",
+        "nok": "an end was rejected",
+        "undecided": "an end was not judged",
+        "teach": "an end was a teach crimp",
+        "challenge": "an end was a challenge",
+        "voided": "an end was made in a void set-up",
+        "inspected_bad": "an end was inspected as bad",
+        "scrapped": "an end was scrapped",
+        "held": "an end was made while the press was held",
+        "one_end": "only one end is on record",
+        "apart": "its ends are too far apart in time to be of one lead",
+    },
 }

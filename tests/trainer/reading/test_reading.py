@@ -525,6 +525,17 @@ def test_the_same_setup_or_group_in_two_jobs_is_two(tmp_path):
     assert crimps.setups.tolist() == crimps.groups.tolist() == [0, 1, 0, 1]
 
 
+@pytest.mark.parametrize("part", ["{}", "00{}", "L-{}", "1,05{}", "{}e400", "2027-01-0{}"])
+def test_a_parts_id_in_an_export_is_neither_a_feature_nor_a_label(tmp_path, part):
+    heads = [("", "ok"), *((part.format(n), label) for n, label in enumerate(["ok", "ok", "cut"], 1))]
+    body = [[*head, "person", *CURVES[0]] for head in heads]
+    curves = save(tmp_path / "a.csv", [["part", "label", "label_source", *NAMES], *body])
+    verdicts = save(tmp_path / "b.csv", [["part", "label", "acknowledged_as", *NAMES], *body])
+    for path in (curves, verdicts):
+        assert "part" not in read_crimps(path).extra_columns
+        assert read_crimps(path, DataOptions(table=True)).columns == tuple(NAMES)
+
+
 def test_the_plants_export_tells_setups_apart_by_station_and_journal(tmp_path):
     header = ["station", "journal", "seq", "job", "setup", "verdict", "label", "label_source", *NAMES]
     heads = [

@@ -29,6 +29,7 @@ export async function askReport() {
       { title: t("Order"), name: "order" },
       { title: t("Job"), name: "job" },
       { title: t("Lot"), name: "lot" },
+      { title: t("Part"), name: "part" },
       { title: t("Press"), name: "station" },
       { title: t("Tool"), name: "tool" },
       { title: t("From"), name: "since", type: "datetime-local" },

@@ -105,6 +105,9 @@ def _roles(sheet: Sheet, options: DataOptions, features: Sequence[str]) -> dict[
     named = by_name.get("monitor")
     if named is not None and (named not in sheet.numeric or sheet.class_count(named) <= _MOST_VERDICTS):
         ignored.add(named)
+    # In an export of curves or of verdicts, a part's id is no measurement, even if it is a number.
+    if "part" in by_name and by_name.keys() & {"label source", "acknowledged as"}:
+        ignored.add(by_name["part"])
     known = _NAMED
     if "label source" in by_name:
         known = _NAMED + _EXPORTED
