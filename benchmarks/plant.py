@@ -14,7 +14,14 @@ from benchmarks.figures import publish, table
 from benchmarks.watching import cpu_seconds
 from crimpwatch_plant.record.messages import Arrival
 from crimpwatch_shared.mqtt.link import Link
-from tests.support.large_record import CRIMPS_A_SECOND, PRESSES, PRESSES_AN_ORDER, fill, production
+from tests.support.large_record import (
+    CRIMPS_A_SECOND,
+    PRESSES,
+    PRESSES_AN_ORDER,
+    add_machine,
+    fill,
+    production,
+)
 from tests.support.made_messages import MadePress
 from tests.support.mosquitto import wait_until
 from tests.support.plant import Plant
@@ -22,6 +29,9 @@ from tests.support.postgresql import PostgreSQL
 
 REFRESH_S = 2
 """As the page does."""
+LEADS_AN_ORDER = 10_000
+VERDICTS_A_LEAD = 20
+"""So a tenth as many verdicts again have a part."""
 
 
 class Hall:
@@ -111,9 +121,15 @@ def backlog(plant: Plant, hall: Hall, count: int) -> dict[str, str]:
     }
 
 
-def answers(plant: Plant, order: str) -> dict[str, str]:
+def answers(plant: Plant, order: str, order_of_leads: str, part: str) -> dict[str, str]:
     url, found = plant.page_url(), {}
-    for name, path in (("the page", "overview"), ("an order's report", f"report.html?order={order}")):
+    paths = {
+        "the page": "overview",
+        "a part's report": f"report.html?part={part}",
+        f"the report of an order of {LEADS_AN_ORDER:,} leads": f"report.html?order={order_of_leads}",
+        "an order's report": f"report.html?order={order}",
+    }
+    for name, path in paths.items():
         seconds, bodies = zip(*(fetch(f"{url}api/{path}") for _ in range(5)), strict=True)
         found[f"{name}: first, median"] = f"{seconds[0]:.2f} s, {statistics.median(seconds):.2f} s"
         if path == "overview" and len(json.loads(bodies[0])["presses"]) < PRESSES:
@@ -128,8 +144,12 @@ def measure(directory: Path, database: str | None, size: int, seconds: int, wait
             rules.write("user hall\ntopic write crimpwatch/#\n")
         plant.broker.restart()
         stored, order = fill(plant.database, size)
+        leads = max(size // VERDICTS_A_LEAD, LEADS_AN_ORDER)
+        of_leads = add_machine(plant.database, leads, LEADS_AN_ORDER)
         plant.start_recorder("--listen", "127.0.0.1:0").await_recorder()
-        found, hall = {"verdicts in the record": f"{stored:,}"} | answers(plant, order), Hall(plant)
+        found = {"verdicts in the record": f"{stored:,}", "and more that have a part": f"{2 * leads:,}"}
+        found |= answers(plant, order, *of_leads)
+        hall = Hall(plant)
         found |= steady(plant, hall, seconds) | backlog(plant, hall, waiting)
         live = "SELECT sum(crimps) FROM activity WHERE station LIKE 'live-%'"
         if plant.sql("SELECT * FROM gaps") or plant.sql(live) != [(hall.produced,)]:
@@ -150,7 +170,8 @@ def main(quick: bool, verdicts: int | None = None, only: str | None = None) -> s
     return table(["", *columns], rows) + (
         f"\n\nMade-up messages of {PRESSES} presses at {CRIMPS_A_SECOND} crimps a second: 1% rejects, "
         f"curves of those and of 5% of the rest, and orders that {PRESSES_AN_ORDER} presses share. The "
-        "record is filled with one press's history, copied in SQL for the others. On top of it they "
+        "record is filled with one press's history, copied in SQL for the others. The leads are of one "
+        "more machine, which gives the same ids in each order. On top of all that the presses "
         f"publish for {seconds} s, each with a status a second, over TLS to the Mosquitto of `deploy/`, "
         "with one page open. The broker, the database and the sender share this machine; only the core "
         "time of `serve` itself is counted."

@@ -1,9 +1,11 @@
 """The crimps that have a part's id, indexed by it and by their order. Those with none have no row."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from functools import cache
+from itertools import compress
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, Select, bindparam, exists, func, select
 
 from crimpwatch_plant.record.batches import JOURNALS, Batch, Numbers, among, batches
 from crimpwatch_plant.record.branches import table_of
@@ -77,10 +79,26 @@ def by_journal(crimps: Iterable[tuple[str, int]]) -> list[Numbers]:
 def with_parts(connection: Connection, subgroups: Sequence[Subgroup]) -> Iterator[tuple[str, list[Subgroup]]]:
     """Each journal that has a part between the first and the last of its subgroups, with those."""
     for some in chunks(grouped(subgroups, lambda origin: origin.journal).items(), JOURNALS):
-        bases = {journal: [subgroup.base_seq for subgroup in alike] for journal, alike in some}
-        spans = {journal: range(min(seqs), max(seqs) + SIZE) for journal, seqs in bases.items()}
-        having = set(connection.scalars(select(parts.c.journal).where(among(parts.c.seq, spans)).distinct()))
-        yield from ((journal, alike) for journal, alike in some if journal in having)
+        spans: dict[str, object] = {}
+        for n, (journal, alike) in enumerate(some):
+            bases = [subgroup.base_seq for subgroup in alike]
+            spans |= {f"journal{n}": journal, f"first{n}": min(bases), f"last{n}": max(bases) + SIZE - 1}
+        firsts = connection.execute(_first_parts(len(some)), spans).one()
+        yield from compress(some, firsts)
+
+
+@cache
+def _first_parts(journals: int) -> Select[Any]:
+    """One step in the index for each journal. An id that each order gives again spans millions of rows."""
+    return select(
+        *(
+            select(func.min(parts.c.seq))
+            .filter_by(journal=bindparam(f"journal{n}"))
+            .where(parts.c.seq.between(bindparam(f"first{n}"), bindparam(f"last{n}")))
+            .scalar_subquery()
+            for n in range(journals)
+        )
+    )
 
 
 def read_parts(connection: Connection, seqs: Iterable[Numbers]) -> Iterator[PartRow]:
