@@ -322,7 +322,7 @@ def test_a_supervisor_asks_whether_a_lead_is_good(record):
     with serving_page(PageSettings("127.0.0.1:0"), record) as url, opened(url) as page:
         page.click("#report")
         page.fill("[name=part]", "l-7")
-        assert "Lead L-7 is good." in saved(page, page.get_by_role("button", name="Save"))
+        page.get_by_role("button", name="Save").click()
         page.get_by_text("Lead L-7 is good.").wait_for()
 
 
