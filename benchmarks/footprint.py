@@ -37,12 +37,17 @@ def measure(folder: Path, strokes: list, flags: list, starts: int, screen: str |
 
 def main(quick: bool) -> str:
     seconds, starts = (6, 1) if quick else (30, 5)
-    cases = (("the built-in model, pins and broker", None), ("and the screen", f"127.0.0.1:{free_port()}"))
+    page, plc = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    cases = (
+        ("the built-in model, pins and broker", None, []),
+        ("and the screen", page, []),
+        ("and Modbus, with no client", page, ["--modbus", plc]),
+    )
     strokes, lines = live.good_strokes()[:seconds], []
     with tempfile.TemporaryDirectory() as name, Mosquitto(folder := Path(name)) as broker:
-        for title, screen in cases:
+        for title, screen, more in cases:
             with Subscriber(broker.port) as seen:
-                flags = ["--broker", broker.url]
+                flags = ["--broker", broker.url, *more]
                 lines.append([title, *measure(folder / title, strokes, flags, starts, screen)])
                 seen.wait_for("verdict", TEACH_CRIMPS + len(strokes))
     return table(["agent with", "ready after", *live.MEMORY_COLUMNS, "share of a core"], lines) + (

@@ -32,7 +32,9 @@ def poll(port: int, verdicts: int, times: multiprocessing.SimpleQueue) -> None:
     seen_at: list[float] = []
     with modbus.Client(port) as plc:
         while len(seen_at) < verdicts:
-            plc.write(*modbus.announcement(plc.read().seq, part := f"L{len(seen_at)}"))
+            while not (seen := plc.read()).permit:
+                time.sleep(POLL_S)
+            plc.write(*modbus.announcement(seen.seq, part := f"L{len(seen_at)}"))
             start = time.monotonic()
             for number in count(1):
                 if (seen := plc.read()).verdict:

@@ -193,7 +193,8 @@ def registers_page() -> Iterator[str]:
         "[Connect a PLC](../machine.md) says how to use them. **No real PLC has tried this, and Modbus has "
         "no login.** The unit is 1. Addresses count from 0, as they are sent: where a PLC counts from 30001 "
         "and 40001, add that. A number of two registers has the high word first. A text is "
-        "UTF-8, with two bytes a register and the high byte first, and ends at a zero byte."
+        "UTF-8, with two bytes a register and the high byte first, and ends at a zero byte. Spaces around "
+        "it are dropped, so pad with zeros."
     )
     blocks = {"Status": registers.StatusBlock, "Part": registers.PartBlock, "Command": registers.CommandBlock}
     for title, block in blocks.items():

@@ -102,7 +102,7 @@ class Agent:
                     self._nap()
             for stroke in self._trigger.flush():
                 self._crimp(stroke)
-            self._reject_missed_cycles(math.inf)
+            self._reject_missed_cycles(math.inf, math.inf)
         finally:
             self.machine.rest()
             self._monitor.give_up(self._trigger.position)
@@ -237,15 +237,15 @@ class Agent:
             self._station.publish()
             self._refresh()
 
-    def _reject_missed_cycles(self, now: float) -> None:
-        while self.machine.is_overdue(now):
+    def _reject_missed_cycles(self, now: float, position: float) -> None:
+        while self.machine.is_overdue(now, position):
             self._crimp(None)
 
     def _between_strokes(self) -> None:
         for stroke in self._after_any_stall():
             self._crimp(stroke)
         now = monotonic()
-        self._reject_missed_cycles(now)
+        self._reject_missed_cycles(now, math.inf if self._outage else self._trigger.position)
         self.machine.tick(now, held=bool(self._status.holds))
         if now >= self._next_watchdog:
             self._next_watchdog = now + WATCHDOG_S

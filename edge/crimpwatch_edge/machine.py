@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from enum import Enum, auto
 from queue import Empty, SimpleQueue
 from time import monotonic
 
@@ -53,6 +54,16 @@ class Announcement(Struct, frozen=True):
         return bool(self.part) and self.part.isprintable()
 
 
+class Reply(Enum):
+    """To an announcement. Unless it repeats that of the latest verdict, it hides that verdict."""
+
+    ACCEPTED = auto()
+    HELD = auto()
+    """The part's time would run out while the press waits."""
+    INVALID = auto()
+    """It has no id, or follows an earlier verdict than the latest."""
+
+
 class Signals(Struct, frozen=True):
     """Replaced as a whole, so that another thread never reads a reject beside the permit from before it."""
 
@@ -71,14 +82,15 @@ class _OpenPart(Struct, frozen=True):
 class Machine:
     """Any thread may read `signals` and call `announce`. All else is for the loop."""
 
-    def __init__(self, settings: OutputSettings, latest: Result) -> None:
+    def __init__(self, settings: OutputSettings, rate_hz: float, latest: Result) -> None:
         """The `latest` verdict from before the start is shown only to a PLC that asks for its part again."""
         self.signals = Signals(0, False, Result(latest.seq))
         self._latest, self._wait_s = latest, settings.cycle_ms / 1000
+        self._wait_samples = self._wait_s * rate_hz
         self._next_beat = self._last_cycle = 0.0
         self._cycles: deque[float] = deque(maxlen=MOST_WAITING)
-        self._announcements: SimpleQueue[tuple[Announcement, Future[bool]]] = SimpleQueue()
-        self._heard: tuple[Announcement, Future[bool]] | None = None
+        self._announcements: SimpleQueue[tuple[Announcement, Future[Reply]]] = SimpleQueue()
+        self._heard: tuple[Announcement, Future[Reply]] | None = None
         self._accepted: Announcement | None = None
         self._open: _OpenPart | None = None
         self._pins = Outputs(settings, on_cycle=self._cycle_began)
@@ -110,11 +122,10 @@ class Machine:
 
     # From the machine
 
-    def announce(self, announcement: Announcement) -> Future[bool]:
-        """Whether it is accepted. One with no id, or after an outdated seq, only hides the latest verdict."""
-        answer = Future[bool]()
+    def announce(self, announcement: Announcement) -> Future[Reply]:
+        answer = Future[Reply]()
         if announcement == self._accepted:  # Many PLCs write the same registers in every scan.
-            answer.set_result(True)
+            answer.set_result(Reply.ACCEPTED)
         elif self._announcements.qsize() < MOST_WAITING:
             self._announcements.put((announcement, answer))
         return answer
@@ -128,36 +139,41 @@ class Machine:
     def caught_up(self, position: int, reject_open_part: Callable[[], None]) -> None:
         """The sensor has been read empty since the nap, so no earlier stroke can pass for a new part's."""
         heard, self._heard = self._heard, None
-        if heard is None or not heard[1].set_running_or_notify_cancel():
-            return
-        (announcement, answer), latest = heard, self._latest
-        if announcement == self._accepted:
-            answer.set_result(True)
-            return
-        is_judged = announcement.part == latest.part and announcement.after_seq < latest.seq
-        is_new = announcement.after_seq == latest.seq and announcement.has_id
-        if self._open:  # The machine has moved on, so the next stroke is not that part's.
-            is_judged = False
-            reject_open_part()
-        self._open = _OpenPart(announcement.part, monotonic(), position) if is_new else None
-        self._accepted = announcement if is_new or is_judged else None
-        self.signals = replace(self.signals, result=latest if is_judged else Result(self._latest.seq))
-        answer.set_result(is_new or is_judged)
+        if heard and heard[1].set_running_or_notify_cancel():
+            heard[1].set_result(self._take(heard[0], position, reject_open_part))
 
-    def is_overdue(self, now: float) -> bool:
+    def is_overdue(self, now: float, position: float) -> bool:
         """Whether a cycle or a part can get no stroke any more: its time is up, or the next has begun."""
         since = self._cycles[0] if self._cycles else self._open.time if self._open else math.inf
-        return len(self._cycles) > 1 or now > since + self._wait_s
+        # While its samples are held up on their way, a part must wait, or its stroke would be the next one's.
+        is_watched = self._open is None or position > self._open.position + self._wait_samples
+        return len(self._cycles) > 1 or (now > since + self._wait_s and is_watched)
 
     def take_part(self, stroke: Stroke | None) -> str | None:
-        """For each crimp. It ends the cycle, and the announced part unless the stroke came before that."""
+        """For each crimp. It ends the cycle, and the announced part unless the stroke began before that."""
         if self._cycles:
             self._cycles.popleft()
-        waiting = self._open
-        if waiting is None or (stroke and stroke.start < waiting.position > stroke.peak):
+        if (waiting := self._open) is None or (stroke and stroke.onset < waiting.position):
             return None
         self._open = None
         return waiting.part
+
+    def _take(self, announcement: Announcement, position: int, reject_open_part: Callable[[], None]) -> Reply:
+        if announcement == self._accepted:
+            return Reply.ACCEPTED
+        latest = self._latest
+        if self._open:  # The machine has moved on, so the next stroke is not that part's.
+            reject_open_part()
+        elif announcement == Announcement(latest.seq - 1, latest.part or "") and announcement.has_id:
+            self._accepted, self.signals = announcement, replace(self.signals, result=latest)
+            return Reply.ACCEPTED  # A repeat, as after a restart.
+        self._accepted, self.signals = None, replace(self.signals, result=Result(self._latest.seq))
+        if announcement.after_seq != latest.seq or not announcement.has_id:
+            return Reply.INVALID
+        if not self.signals.permit:
+            return Reply.HELD
+        self._accepted, self._open = announcement, _OpenPart(announcement.part, monotonic(), position)
+        return Reply.ACCEPTED
 
     def _cycle_began(self) -> None:
         now = monotonic()

@@ -7,6 +7,8 @@ from crimpwatch_shared.verdict import Reason
 
 SIMULATED_MARK = np.float32(1.2345678e-18)
 """A sample of this value, which is nought to any sensor, says that a stream's crimps are not measured."""
+ONSET_SHARE = 0.2
+"""Of the peak force. Noise and hum stay well below it."""
 
 
 class Stroke(Struct, frozen=True, eq=False, gc=False):
@@ -22,4 +24,13 @@ class Stroke(Struct, frozen=True, eq=False, gc=False):
     @property
     def peak(self) -> int:
         """The index of its highest force in its stream."""
-        return self.start + int(np.abs(self.samples - self.samples[0]).argmax())
+        return self.start + int(self._force().argmax())
+
+    @property
+    def onset(self) -> int:
+        """The index in its stream at which its force has clearly left the rest."""
+        force = self._force()
+        return self.start + int((force >= ONSET_SHARE * force.max()).argmax())
+
+    def _force(self) -> np.ndarray:
+        return np.abs(self.samples - self.samples[0])

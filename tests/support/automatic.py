@@ -1,5 +1,6 @@
 """A simulated cut-strip-crimp machine: two presses, each with a real agent, and the PLC of the manual."""
 
+import json
 import os
 import queue
 import subprocess
@@ -24,7 +25,6 @@ STROKE_MS, CYCLE_MS, LEAD_S = 100, 160, 1 / 3
 NOISE = 0.004
 POLL_S = 0.005
 PATIENCE_S = 120
-DEFECTS = ("no_wire", "insulation", "missing_strand", "deformed", "too_shallow")
 MISSED = "missed"
 """The PLC cycles the press, and no stroke comes."""
 JOBS = 3
@@ -34,12 +34,15 @@ MOMENTS = ("before the announcement", "before the stroke", "during the stroke", 
 class SimulatedPress:
     """Its sensor runs by the clock, and its agent is started again when it has been killed."""
 
-    def __init__(self, folder, name, command, settings, seed):
-        self.name, self.state, self.port = name, folder / name, free_port()
-        self.log, config = folder / f"{name}.log", folder / f"{name}.toml"
+    def __init__(self, plant, name, command, seed):
+        self.name, self.state, self.port = name, plant.directory / name, free_port()
+        self.log, config = (plant.directory / f"{name}.{end}" for end in ("log", "toml"))
         config.write_text(
-            f'station = "{name}"\nsource = "raw:-"\nrate_hz = {RATE_HZ}\nstate = "{name}"\n{settings}\n'
+            f'station = "{name}"\nsource = "raw:-"\nrate_hz = {RATE_HZ}\nstate = "{name}"\n'
+            "[outputs]\nhold_on_reject = false\n"
             f'[modbus]\nlisten = "127.0.0.1:{self.port}"\nwriters = ["127.0.0.1"]\n'
+            f'[broker]\nurl = "{plant.url}"\nusername = "{name}"\n'
+            f'ca_file = "{plant.etc}/ca.crt"\npassword_file = "{plant.etc}/password"\n'
         )
         self._command = [*command, "run", "--config", config]
         self._random = np.random.default_rng(seed)
@@ -144,23 +147,21 @@ class Link:
                 self._release(seen, holds)
 
     def announce(self, part):
-        """The write, if it was accepted."""
-        write = modbus.announcement(self.await_permit().seq, part)
-        with suppress(RefusedError):
-            self.send(*write)
-            return write
+        """Returns the seq that it followed."""
+        while True:
+            after_seq = self.await_permit().seq
+            with suppress(RefusedError):
+                self.send(*modbus.announcement(after_seq, part))
+                return after_seq
 
-    def is_good(self, part, write, at_verdict):
+    def is_good(self, part, after_seq, at_verdict):
         with suppress(RefusedError):
-            for seen in self.polls(write):
-                if seen.verdict and seen.part == part:
-                    if at_verdict:  # The PLC loses what it has just read, too.
-                        at_verdict()
-                        return self.is_good(part, write, None)
-                    if seen.recorded:
-                        return bool(seen.good)
-                elif seen.verdict:
-                    break
+            for seen in self.polls(modbus.announcement(after_seq, part)):
+                if seen.verdict and at_verdict:  # The PLC loses what it has just read, too.
+                    at_verdict()
+                    return self.is_good(part, after_seq, None)
+                if seen.recorded:
+                    return bool(seen.good) and seen.part == part and seen.seq > after_seq
         return False
 
     def _release(self, seen, holds):
@@ -180,12 +181,12 @@ class Link:
 
 
 class Machine:
-    """`with Machine(...) as machine: machine.run(...)`. `settings` gives more of a press's config."""
+    """`with Machine(plant, agent_command) as machine`. The `Plant` must know the stations of NAMES."""
 
     NAMES = ("end-1", "end-2")
 
-    def __init__(self, folder, command, settings, seed=0):
-        self.tally = Counter()
+    def __init__(self, plant, command, seed=0):
+        self._plant, self.tally = plant, Counter()
         self.good = Counter()
         """The leads that the PLC took for good, by their order."""
         self.taken_wrongly = []
@@ -193,11 +194,11 @@ class Machine:
         self._random, self._parts = np.random.default_rng(seed), ExitStack()
         self.links = []
         for number, name in enumerate(self.NAMES):
-            press = SimulatedPress(folder, name, command, settings(name), 2 * seed + number)
+            press = SimulatedPress(plant, name, command, 2 * seed + number)
             client = self._parts.enter_context(modbus.Client(self._parts.enter_context(press).port))
             self.links.append(Link(press, client, self.tally))
 
-    def run(self, leads, *, order_leads, defect_share, missed_share, drops, kills):
+    def run(self, leads, *, order_leads, defects, defect_share, missed_share, drops, kills):
         """Each of the `drops` and `kills` comes at a lead of its own, and they take the MOMENTS in turn."""
         troubled = self._random.choice(leads, drops + kills, replace=False)
         troubles = {lead: (n < kills, MOMENTS[n % len(MOMENTS)]) for n, lead in enumerate(troubled)}
@@ -208,15 +209,30 @@ class Machine:
                 self._change_job(lead // order_leads % JOBS, order)
             time.sleep(max(0, due - time.monotonic()))
             due = max(due, time.monotonic() - POLL_S) + LEAD_S
-            labels = [self._label(link, defect_share, missed_share) for link in self.links]
+            labels = [self._label(link, defects, defect_share, missed_share) for link in self.links]
             is_good = self._make(f"L{lead + 1:06}", labels, *troubles.get(lead, (False, None)))
             self.good[order] += is_good
             self.tally["leads"] += 1
             if is_good and set(labels) != {GOOD}:
                 self.taken_wrongly.append((lead + 1, labels))
 
-    def _label(self, link, defect_share, missed_share):
-        draw, defect = self._random.uniform(), self._random.choice(DEFECTS)
+    def reports(self):
+        """The plant's, by order, once it has all that the presses have sent."""
+
+        def is_sent(press):
+            with suppress(control.NoAgentError):
+                return not control.ask(press.state, control.STATUS)["backlog"]
+
+        def whole(order):
+            report = json.loads(self._plant.run("report", "--order", order, "--json").stdout or "{}")
+            return report.get("may_be_incomplete") is False and report
+
+        for link in self.links:
+            wait_until(partial(is_sent, link.press))
+        return {order: wait_until(partial(whole, order), PATIENCE_S) for order in self.good}
+
+    def _label(self, link, defects, defect_share, missed_share):
+        draw, defect = self._random.uniform(), self._random.choice(defects)
         if draw < missed_share:
             self.tally["missed strokes"] += 1
             return MISSED
@@ -234,19 +250,18 @@ class Machine:
             link.await_permit()
         if moment == "before the announcement":
             trouble()
-            victim.await_permit()
-        writes = [link.announce(part) for link in self.links]
+            victim.await_permit()  # or the other press's part would wait too long
+        seqs = [link.announce(part) for link in self.links]
         if moment == "before the stroke":
             trouble()
-        for link, label, write in zip(self.links, labels, writes, strict=True):
-            if write:
-                link.press.cycle(label)
+        for link, label in zip(self.links, labels, strict=True):
+            link.press.cycle(label)
         if moment == "during the stroke":
             time.sleep(self._random.uniform(0, CYCLE_MS / 1000))
             trouble()
         at_verdict = {victim: trouble if moment == "at the verdict" else None}
-        ends = zip(self.links, writes, strict=True)
-        good = [bool(write) and link.is_good(part, write, at_verdict.get(link)) for link, write in ends]
+        ends = zip(self.links, seqs, strict=True)
+        good = [link.is_good(part, seq, at_verdict.get(link)) for link, seq in ends]
         return all(good)
 
     def _trouble(self, link, kills):

@@ -24,7 +24,7 @@ HOLDS = (
     *("reject", "shift", "drift", "batch_complete", "rejects_in_a_row", "challenge_failed", "challenge_due"),
     *("measurement_due", "measured_outside", "model"),
 )
-ILLEGAL_FUNCTION, ILLEGAL_ADDRESS, ILLEGAL_VALUE, BUSY, NO_SUCH_UNIT = 1, 2, 3, 6, 11
+ILLEGAL_FUNCTION, ILLEGAL_ADDRESS, ILLEGAL_VALUE, HELD, BUSY, NO_SUCH_UNIT = 1, 2, 3, 4, 6, 11
 _ERRNO_BASE = 112345678
 """libmodbus adds an exception's code to it."""
 

@@ -60,7 +60,9 @@ def assembled(config: Config, presses: Sequence[Press] = (), *, teach: bool = Tr
         note_config(station)
         note_settings(station)
         commands = parts.enter_context(closing(CommandQueue(station)))
-        machine = parts.enter_context(closing(Machine(config.outputs, _latest_result(journal))))
+        machine = parts.enter_context(
+            closing(Machine(config.outputs, source.rate_hz, _latest_result(journal)))
+        )
         inputs = parts.enter_context(closing(Inputs(config.inputs, source)))
         agent = Agent(station, inputs, machine, commands)
 

@@ -10,7 +10,7 @@ from pymodbus import ExcCodes
 
 from crimpwatch_edge.agent import Agent
 from crimpwatch_edge.commands import from_machine
-from crimpwatch_edge.machine import Announcement
+from crimpwatch_edge.machine import Announcement, Reply
 from crimpwatch_edge.modbus.registers import (
     ACTIONS,
     DEFECTS,
@@ -28,6 +28,7 @@ from crimpwatch_shared.words import RefusalError, Remark
 
 ANNOUNCE_S = 0.5
 """For the loop to take an announcement. A PLC gives up on an answer after about a second."""
+EXCEPTIONS = {Reply.HELD: ExcCodes.DEVICE_FAILURE, Reply.INVALID: ExcCodes.ILLEGAL_VALUE}
 
 
 class Plc:
@@ -39,8 +40,9 @@ class Plc:
         self._result: Future[Remark] | None = None
 
     def read(self) -> bytes:
-        signals, status = self._agent.machine.signals, self._agent.status()
-        result, (answer, refusal) = signals.result, self._answer()
+        # The status comes last, so that it is no older than the answer and the verdict beside it.
+        (answer, refusal), signals, status = self._answer(), self._agent.machine.signals, self._agent.status()
+        result = signals.result
         doubtful = status.reference == "unconfirmed" and status.teach_doubts
         return StatusBlock(
             heartbeat=signals.heartbeat % 2**16,
@@ -74,10 +76,9 @@ class Plc:
     async def _announce(self, block: PartBlock) -> ExcCodes | None:
         answer = self._agent.machine.announce(Announcement(block.after_seq, block.part))
         try:
-            accepted = await asyncio.wait_for(asyncio.wrap_future(answer), ANNOUNCE_S)
+            return EXCEPTIONS.get(await asyncio.wait_for(asyncio.wrap_future(answer), ANNOUNCE_S))
         except TimeoutError:
             return ExcCodes.DEVICE_BUSY
-        return None if accepted else ExcCodes.ILLEGAL_VALUE
 
     def _submit(self, block: CommandBlock, sender: str) -> ExcCodes | None:
         if block == self._command or not block.action:  # Many PLCs write the same registers in every scan.

@@ -93,19 +93,20 @@ class StatusBlock(Block):
     teach_in: Word
     """How far the set-up's teach-in has got."""
     ticket: Long
-    """For the next command to name. It changes with each command, hold, set-up and start."""
+    """For the next command to name. It changes with each command by Modbus, each start, each step of a
+    set-up, and each hold that must be acknowledged."""
     answered: Long
     """The ticket of the latest command that came by Modbus."""
     answer: Word
     """To that command: 0 none, 1 under way, 2 done, 3 refused."""
     good_crimps: Long
-    """Of the running batch."""
+    """The count of the running batch. It includes an `ok` that was made while the press was held."""
     part: PartText
     """The id that was announced for the verdict's part, or empty."""
     defect_name: CodeText
     """The verdict's defect, as in its message."""
     refusal: CodeText
-    """The code of the reason, such as `job_unknown`, if the command was refused."""
+    """The code of the reason, such as `engineer_needed`, if the command was refused."""
     job: JobText
     """The running job."""
     order: OrderText

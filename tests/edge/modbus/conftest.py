@@ -31,7 +31,7 @@ class Station(Rig):
         return wait_until(read)
 
     def announce(self, part):
-        self.plc.write(*(write := modbus.announcement(self.plc.read().seq, part)))
+        self.plc.write(*(write := modbus.announcement(self.sees(permit=1).seq, part)))
         return write
 
     def ask(self, action, **fields):

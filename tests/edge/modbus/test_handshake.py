@@ -1,13 +1,14 @@
 """No PLC can take an old `ok` for a new part's."""
 
 import threading
+import time
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crimpwatch_edge.machine import Announcement, Machine, Result
+from crimpwatch_edge.machine import Announcement, Machine, Reply, Result
 from crimpwatch_edge.outputs import OutputSettings
 from crimpwatch_shared.stroke import Stroke
 from crimpwatch_shared.verdict import Outcome, Verdict
@@ -38,28 +39,46 @@ def test_a_stroke_that_nobody_announced_names_no_part(station):
 def test_a_part_with_no_stroke_in_time_is_undecided(start):
     start().set_up().crimp()
     station = start(outputs=OutputSettings(cycle_ms=1))
+    station.send(station.signal.rest())
     station.announce("L-1")
-    assert "reject" in holds_of(
-        station.sees(seq=7, verdict=UNDECIDED, recorded=1, part="L-1", good=0, permit=0)
-    )
+    station.send(station.signal.rest(0.1))
+    seen = station.sees(seq=7, verdict=UNDECIDED, recorded=1, part="L-1", good=0, permit=0)
+    assert holds_of(seen) == {"reject"}
     (verdict,) = wait_until(lambda: station.verdicts)
     assert (verdict["part"], verdict["findings"][0]["code"]) == ("L-1", "no_stroke")
 
 
-@pytest.mark.parametrize("stale", [False, True])
-def test_a_machine_that_moves_on_leaves_its_part_undecided(station, stale):
+def test_a_part_waits_for_samples_that_are_held_up_but_not_for_a_dead_sensor(start, monkeypatch):
+    start().set_up()
+    station = start(outputs=OutputSettings(cycle_ms=800))
+    station.send(station.signal.rest())
     station.announce("L-1")
-    if stale:
-        assert station.refused(*announcement(2, "L-2")) == modbus.ILLEGAL_VALUE
-    else:
-        station.announce("L-2")
+    time.sleep(1)
+    assert station.crimp()["part"] == "L-1"
+    station.announce("L-2")
+    monkeypatch.setattr("crimpwatch_edge.sources.raw.SILENT_S", 0)
+    station.sees(verdict=UNDECIDED, part="L-2")
+
+
+@pytest.mark.parametrize(("after_seq", "exception"), [(5, modbus.HELD), (2, modbus.ILLEGAL_VALUE)])
+def test_a_machine_that_moves_on_leaves_its_part_undecided(station, after_seq, exception):
+    station.announce("L-1")
+    assert station.refused(*announcement(after_seq, "L-2")) == exception
     seen = station.plc.read()
     assert (seen.seq, seen.verdict, seen.permit) == (6, NONE, 0)
     wait_until(lambda: len(station.verdicts) == 6)
     station.crimp()
     said = [(each["part"], each["verdict"], each["held"]) for each in station.verdicts[5:]]
-    assert said == [("L-1", "undecided", False), (None if stale else "L-2", "ok", True)]
+    assert said == [("L-1", "undecided", False), (None, "ok", True)]
     station.sees(seq=7, verdict=OK, good=0)
+
+
+def test_no_part_is_taken_while_the_press_is_held(station):
+    station.crimp("no_wire")
+    assert station.refused(*announcement(6, "L-1")) == modbus.HELD
+    assert station.ask("acknowledge") == ""
+    station.announce("L-1")
+    assert station.crimp()["part"] == "L-1"
 
 
 def test_writing_an_announcement_again_changes_nothing(station):
@@ -80,10 +99,11 @@ def test_the_same_id_again_is_a_new_part_that_waits_for_its_own_stroke(station):
     assert station.crimp()["part"] == "1"
 
 
-def test_a_refused_announcement_leaves_no_old_ok_to_be_read(station):
+@pytest.mark.parametrize("outdated", [(5, "L-2"), (0, "L-1")])
+def test_a_refused_announcement_leaves_no_old_ok_to_be_read(station, outdated):
     station.announce("L-1")
     station.crimp()
-    assert station.refused(*announcement(5, "L-2")) == modbus.ILLEGAL_VALUE
+    assert station.refused(*announcement(*outdated)) == modbus.ILLEGAL_VALUE
     assert station.plc.read().verdict == NONE
 
 
@@ -108,7 +128,8 @@ def test_after_a_restart_only_the_plc_that_asks_for_its_part_gets_the_old_verdic
 
 
 def test_a_part_that_is_open_when_the_agent_stops_is_undecided(start):
-    write = start().set_up().announce("L-1")
+    station = start().set_up()
+    write = station.announce("L-1")
     station = start()
     station.plc.write(*write)
     station.sees(seq=6, verdict=UNDECIDED, good=0, part="L-1", permit=0)
@@ -126,18 +147,18 @@ def test_a_stroke_that_waited_in_the_pipe_is_not_the_next_parts(station, monkeyp
     monkeypatch.setattr(Machine, "nap", oversleep)
     assert asleep.wait(60)
     station.send(station.signal.crimp())
-    accepted = station.agent.machine.announce(Announcement(5, "L-2"))
+    reply = station.agent.machine.announce(Announcement(5, "L-2"))
     awake.set()
-    assert not accepted.result(60)
+    assert reply.result(60) is Reply.INVALID
     assert wait_until(lambda: station.verdicts[5:])[0]["part"] is None
     assert station.plc.read().verdict == NONE
 
 
-@pytest.mark.parametrize(("announced_at", "part"), [(0.42, "L-1"), (0.53, None)])
-def test_a_stroke_is_the_parts_only_if_its_peak_came_after_the_announcement(station, announced_at, part):
+@pytest.mark.parametrize(("announced_at", "part"), [(0.42, "L-1"), (0.505, None)])
+def test_a_stroke_is_the_parts_only_if_it_began_after_the_announcement(station, announced_at, part):
     samples = station.signal.crimp()
     before, after = np.split(samples, [int(announced_at * len(samples))])
-    assert (samples.argmax() < len(before)) == (part is None)
+    assert len(before) < samples.argmax()
     station.send(before)
     station.announce("L-1")
     assert station.judge(after)["part"] == part
@@ -189,7 +210,7 @@ STEPS = st.one_of(
 
 @given(st.lists(STEPS, max_size=30))
 def test_in_any_order_a_new_part_is_good_only_by_a_stroke_after_its_announcement(steps):
-    machine, latest, samples = Machine(OutputSettings(), Result()), Result(), 0
+    machine, latest, samples = Machine(OutputSettings(), 1000, Result()), Result(), 0
     announced, strokes_since = None, 0
 
     def crimp(stroke):
@@ -203,6 +224,7 @@ def test_in_any_order_a_new_part_is_good_only_by_a_stroke_after_its_announcement
             wanted = Announcement(latest.seq - behind, part)
             if not behind and wanted != announced:
                 announced, strokes_since = wanted, 0
+            machine.tick(0, held=False)
             machine.announce(wanted)
             machine.nap(0)
             machine.caught_up(samples, lambda: crimp(None))
@@ -210,8 +232,8 @@ def test_in_any_order_a_new_part_is_good_only_by_a_stroke_after_its_announcement
             crimp(Stroke(np.array([0.0, 1, 0]), start=samples))
             samples, strokes_since = samples + 3, strokes_since + 1
         elif step == "restart":
-            machine = Machine(OutputSettings(), latest)
-        elif machine.is_overdue(np.inf):
+            machine = Machine(OutputSettings(), 1000, latest)
+        elif machine.is_overdue(np.inf, np.inf):
             crimp(None)
         shown = machine.signals.result
         if announced and shown.good and shown.part == announced.part and shown.seq > announced.after_seq:

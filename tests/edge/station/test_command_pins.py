@@ -5,7 +5,7 @@ import time
 import pytest
 
 from crimpwatch_edge.config import Config
-from crimpwatch_edge.inputs.buttons import PRESSED_S
+from crimpwatch_edge.inputs.buttons import STEADY_S
 from crimpwatch_edge.inputs.settings import InputSettings
 from crimpwatch_shared.errors import InputError
 from tests.support.mosquitto import wait_until
@@ -30,6 +30,7 @@ def turn(rig, action, pull="down"):
         contact(action, closed=closed, pull=pull)
     event = wait_until(lambda: rig.events(action)[before:])[0]
     contact(action, closed=False, pull=pull)
+    time.sleep(STEADY_S)
     return event
 
 
@@ -61,19 +62,23 @@ def test_a_key_that_is_left_on_releases_no_later_hold_even_after_a_restart(tmp_p
         contact("acknowledge", closed=True)
         wait_until(lambda: rig.events("acknowledge"))
         rig.crimp("no_wire")
-        time.sleep(3 * PRESSED_S)
+        with monkeypatch.context() as patch:  # A dropout of no length, however slow this computer is.
+            patch.setattr("crimpwatch_edge.inputs.buttons.monotonic", lambda: 1.0)
+            contact("acknowledge", closed=False)
+            contact("acknowledge", closed=True)
+        time.sleep(3 * STEADY_S)
         rig.assert_held("reject")
     # A mock pin follows its pull, where a real one follows the contact.
     monkeypatch.setattr(pin(KEYS["acknowledge"]), "_set_pull", lambda _: contact("acknowledge", closed=True))
     with Rig(tmp_path, inputs=wired()) as rig:
         assert pin(KEYS["acknowledge"]).state
-        time.sleep(3 * PRESSED_S)
+        time.sleep(3 * STEADY_S)
         rig.assert_held("reject")
         assert len(rig.events("acknowledge")) == 1
 
 
 def test_a_spike_sends_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr("crimpwatch_edge.inputs.buttons.PRESSED_S", 30)
+    monkeypatch.setattr("crimpwatch_edge.inputs.buttons.STEADY_S", 30)
     with Rig(tmp_path, inputs=wired()) as rig:
         rig.set_up().crimp("no_wire")
         contact("acknowledge", closed=True)
