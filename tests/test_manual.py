@@ -104,6 +104,12 @@ def test_the_short_paths_configs_are_accepted(page, tmp_path):
     assert (station.pilot is not None) == (page == "pilot.md")
 
 
+def test_the_plc_pages_configs_are_accepted_together(tmp_path):
+    (tmp_path / "edge.toml").write_text(blocks("machine.md", "toml"))
+    station = config.load(tmp_path / "edge.toml")
+    assert station.driven and station.modbus.writers and len(station.inputs.command_pins) == 3
+
+
 def test_the_reference_is_that_of_the_declarations():
     stale = [path.name for path, text in write_reference.pages().items() if path.read_text("utf-8") != text]
     assert not stale, "run: make reference"
