@@ -5,9 +5,9 @@ it at the first one's restart, and watch the wrong press. That is why the config
 """
 
 import logging
+import os
 import socket
 from dataclasses import dataclass, replace
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,10 @@ from crimpwatch_edge import config
 from crimpwatch_edge.config import Config
 from crimpwatch_edge.sources import device_of, pins_of
 from crimpwatch_shared.errors import InputError
-from crimpwatch_shared.web.settings import PageSettings
 from crimpwatch_shared.words import RefusalError
 
 STATE = Path("/var/lib/crimpwatch")
 """That of crimpwatch-edge.service. An instance of the template has its own beside it, with `@NAME`."""
-EVERY_ADDRESS = {"0.0.0.0", "::"}
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +61,7 @@ def load_with_others(path: Path | None, **flags: Any) -> tuple[Config, list[Pres
             # It cannot start, and its fault must not keep this press from starting too.
             log.warning("The other press's config is refused: %s", error)
             presses.append(Press(file.stem.removeprefix("edge@")))
+            device_of(own.source)  # Beside that press too, this one must name its board.
             continue
         if other is None:
             continue
@@ -85,7 +84,7 @@ def _as_its_service_has_it(file: Path) -> Config | None:
     other = load(file)
     if other.source is None:
         return None
-    _addresses(other)  # Each may refuse it, and that must not pass for a fault of this press.
+    _ports(other)  # Each may refuse it, and that must not pass for a fault of this press.
     device_of(other.source)
     return replace(other, state=other.state or STATE)
 
@@ -97,19 +96,15 @@ def _shared(one: Config, other: Config) -> list[str]:
         shared.append(device)
     if one.station_name == other.station_name:
         shared.append(f'station = "{one.station_name}"')
-    if one.state_directory.resolve() == other.state_directory.resolve():
+    if os.path.realpath(one.state_directory) == os.path.realpath(other.state_directory):
         shared.append(f'state = "{one.state_directory}"')
     # Stacked HATs share their own pins, but an MCC 128 takes two that an MCC 118 leaves free.
     mine, theirs = {*one.pins.values()}, {*other.pins.values()}
     pins = mine & {*theirs, *pins_of(other.source_name)} | theirs & {*pins_of(one.source_name)}
     shared += [f"GPIO {pin}" for pin in sorted(pins)]
-    for (host, port), (their_host, their_port) in product(_addresses(one), _addresses(other)):
-        if port == their_port != 0 and (host == their_host or {host, their_host} & EVERY_ADDRESS):
-            shared.append(f"TCP {port}")
-    return shared
+    # Whatever the host, since the panel tells the presses' screens apart by their ports.
+    return shared + [f"TCP {port}" for port in sorted(_ports(one) & _ports(other) - {0})]
 
 
-def _addresses(press: Config) -> list[tuple[str, int]]:
-    """Of each section that has a `listen`."""
-    listens = [value for key, value in press.flat().items() if key.endswith(".listen") and value]
-    return [PageSettings(listen.replace("localhost", "127.0.0.1")).address() for listen in listens]
+def _ports(press: Config) -> set[int]:
+    return {server.address()[1] for server in (press.screen, press.modbus) if server.listen}

@@ -52,7 +52,8 @@ def test_each_press_has_a_name_and_a_state_directory_of_its_own(tmp_path, monkey
         (f"{LEFT}[outputs]\ngood_pin = 17", f"{RIGHT}[outputs]\ncycle_pin = 17", "GPIO 17"),
         (LEFT, f"{RIGHT}[outputs]\ngood_pin = 16", "GPIO 16"),
         (f'{LEFT}[screen]\nlisten = "8080"', f'{RIGHT}[screen]\nlisten = "localhost:8080"', "TCP 8080"),
-        (f'{LEFT}[screen]\nlisten = "8080"', f'{RIGHT}[screen]\nlisten = "0.0.0.0:8080"', "TCP 8080"),
+        (f'{LEFT}[screen]\nlisten = "8080"', f'{RIGHT}[screen]\nlisten = "127.0.0.2:8080"', "TCP 8080"),
+        (f'{LEFT}[modbus]\nlisten = "502"', f'{RIGHT}[modbus]\nlisten = "0.0.0.0:502"', "TCP 502"),
     ],
 )
 def test_two_that_share_something_are_both_refused_also_while_neither_runs(tmp_path, left, right, shared):
@@ -68,6 +69,18 @@ def test_beside_another_press_a_board_needs_its_address(tmp_path, command):
         [sys.executable, "-m", "crimpwatch_edge", *command, single], capture_output=True, text=True
     )
     assert done.returncode == 2 and "as in mcc128:0@0" in done.stderr
+
+
+def test_two_copies_of_one_config_with_no_address_are_both_refused(tmp_path):
+    for path in written(tmp_path, left='source = "mcc128:0"', right='source = "mcc128:0"'):
+        with pytest.raises(InputError, match="as in mcc128:0@0"):
+            presses.load_with_others(path)
+
+
+def test_another_press_whose_state_is_a_loop_of_links_keeps_none_from_starting(tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    left, _ = written(tmp_path, left=LEFT, right=f'{RIGHT}state = "loop"')
+    assert presses.load_with_others(left)[0].source == "mcc128:0@0"
 
 
 def test_the_manual_s_two_configs_go_together(tmp_path):
@@ -102,6 +115,7 @@ def test_the_command_line_reaches_the_press_that_it_names(tmp_path, monkeypatch)
         assert status("--press", "right").exit_code == status().exit_code == 2
         assert "here are: left, right" in status("--press", "lfet").output
         assert "not both" in status("--config", str(left), "--press", "left").output
+        assert "not both" in status("--state", str(tmp_path / "state"), "--press", "right").output
 
 
 def test_the_kiosk_opens_a_press_that_answers(tmp_path):

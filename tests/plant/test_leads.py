@@ -156,7 +156,7 @@ def test_ends_of_other_orders_or_of_another_letter_case_never_add_up(record):
 def test_ids_that_a_restarted_plc_gives_again_make_no_good_lead(record):
     machine = Machine()
     sent = [*machine.lead("1"), *machine.lead("2", right=None), *machine.lead("3"), *machine.lead("4")]
-    machine.wait(120)
+    machine.wait(3700)
     store(record, [*sent, *machine.lead("1"), *machine.lead("2", left=None), *machine.lead("3", left=None)])
     assert counted(record) == (1, {"repeated": 2, "apart": 1})
 
@@ -164,7 +164,7 @@ def test_ids_that_a_restarted_plc_gives_again_make_no_good_lead(record):
 @pytest.mark.parametrize(("minutes", "expected"), [(20, (1, {"nok": 1})), (70, (0, {"nok": 1, "apart": 1}))])
 def test_a_machine_may_stop_between_a_leads_ends_for_up_to_an_hour(record, minutes, expected):
     machine = Machine()
-    sent = [*machine.lead("1", right="nok"), *machine.lead("2", right=None)]
+    sent = [*machine.lead("1", "nok", None), *machine.lead("2", right=None)]
     machine.wait(60 * minutes)
     store(record, [*sent, *machine.lead("2", left=None)])
     assert counted(record) == expected
@@ -256,20 +256,13 @@ def test_crimps_with_no_part_take_no_row_and_make_no_leads(record, sql):
 
 def naive_good_leads(crimps, stations):
     """For each lead that has an end at one of these stations, whether it is good."""
-
-    def before(end):
-        return next((c for c in crimps if (c["station"], c["seq"]) == (end["station"], end["seq"] - 1)), None)
-
-    def together(one, other, seconds):
-        return one and other and one["lead"] == other["lead"] and abs(one["time"] - other["time"]) <= seconds
-
     leads = defaultdict(list)
     for crimp in crimps:
         leads[crimp["lead"]].append(crimp)
     return {
         lead: len(ends) == len({end["station"] for end in ends}) == 2
         and all(end["good"] for end in ends)
-        and bool(together(*ends, 60) or (together(*ends, 3600) and together(*map(before, ends), 60)))
+        and abs(ends[0]["time"] - ends[1]["time"]) <= 3600
         for lead, ends in leads.items()
         if any(end["station"] in stations for end in ends)
     }

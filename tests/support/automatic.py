@@ -91,7 +91,10 @@ class SimulatedPress:
 
 
 class Link:
-    """The PLC's program for one press, as docs/machine.md tells it. It knows nothing but the registers."""
+    """The PLC's program for one press, as docs/machine.md tells it. It knows nothing but the registers.
+
+    It is less careful in one thing: once it has announced a part, it cycles the press whatever happens.
+    """
 
     def __init__(self, press, client, tally):
         self.press, self.client, self._tally = press, client, tally

@@ -57,6 +57,12 @@ def _note_press(ctx: click.Context, _: click.Parameter, name: str | None) -> Non
     ctx.meta["press"] = name
 
 
+def _state_path(ctx: click.Context, _: click.Parameter, state: Path | None) -> Path | None:
+    if state and ctx.meta.get("press") is not None:  # It may be the other press's.
+        raise click.UsageError("Give --press or --state, not both.")
+    return state
+
+
 def _config_path(ctx: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
     """A press that is named goes before the environment's config, which may be the other press's."""
     if (name := ctx.meta.get("press")) is None:
@@ -81,7 +87,13 @@ where = all_of(
         callback=_note_press,
         help=f"One of several on this computer: short for --config {CONFIGS}/edge@NAME.toml.",
     ),
-    click.option("--state", type=FILE, metavar="DIR", help="The directory of the journal and the jobs."),
+    click.option(
+        "--state",
+        type=FILE,
+        metavar="DIR",
+        callback=_state_path,
+        help="The directory of the journal and the jobs.",
+    ),
     click.option(
         "--config",
         "path",

@@ -101,11 +101,6 @@ def _first_parts(journals: int) -> Select[Any]:
     )
 
 
-def read_parts(connection: Connection, seqs: Iterable[Numbers]) -> Iterator[PartRow]:
-    for batch in batches(seqs):
-        yield from map(PartRow._make, connection.execute(_ROWS.where(among(parts.c.seq, batch))))
-
-
 def namesakes(connection: Connection, batch: Batch) -> list[list[PartRow]]:
     """For each order and exact id among these crimps, all the crimps that have it, at any press or time."""
     names = parts.c["part_tag", "order_tag", "part"]

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 
 from crimpwatch_plant.record.crimps import read_crimps
 from crimpwatch_plant.record.database import IN_LIMIT, chunks
-from crimpwatch_plant.record.parts import PartRow, by_journal, namesakes, order_of, read_parts, with_parts
+from crimpwatch_plant.record.parts import PartRow, by_journal, namesakes, order_of, with_parts
 from crimpwatch_plant.record.search import SeqRange
 from crimpwatch_plant.record.subgroups import SIZE, Subgroup, stretches, tag_value
 from crimpwatch_plant.record.voids import read_voids
@@ -20,10 +20,8 @@ from crimpwatch_plant.report.notices import Covered
 from crimpwatch_shared.record.crimps import NO_MARK, RecordedCrimp, Withdrawal, withdrawal
 from crimpwatch_shared.report.locale import Locale
 
-TOGETHER_MS = 60_000
-"""A machine makes both ends within seconds. The rest is for two presses' clocks."""
-PAUSE_MS = 3_600_000
-"""The longest stop between a lead's ends, as for a reject on the lead before it."""
+TOGETHER_MS = 3_600_000
+"""A machine makes both ends within seconds, unless it stops between them, as for a reject or a break."""
 MAX_ENDS = 10
 """Listed of one lead. A PLC that never changes the id gives it thousands."""
 
@@ -113,8 +111,8 @@ def count_leads(
     return Leads(total, total - len(faults), not_good, listed, faults, list(other_ends.values()))
 
 
-def fault_of(ends: Sequence[End], *, in_step: bool) -> Fault | None:
-    """None for a good lead. `in_step` says that at both presses it came straight after the same lead."""
+def fault_of(ends: Sequence[End]) -> Fault | None:
+    """None for a good lead."""
     if len(ends) > 2 or len({end.station for end in ends}) < len(ends):
         return "repeated"  # Which of them belong together cannot be told.
     if own := [cast(Fault, f) for end in ends if (f := end.fate if end.verdict == "ok" else end.verdict)]:
@@ -122,9 +120,7 @@ def fault_of(ends: Sequence[End], *, in_step: bool) -> Fault | None:
     if len(ends) < 2:
         return "one_end"
     # They may be of two leads that had this id, and that each lack an end.
-    return (
-        "apart" if abs(ends[0].time_ms - ends[1].time_ms) > (PAUSE_MS if in_step else TOGETHER_MS) else None
-    )
+    return "apart" if abs(ends[0].time_ms - ends[1].time_ms) > TOGETHER_MS else None
 
 
 def _leads(connection: Connection, subgroups: Sequence[Subgroup]) -> Iterator[list[list[PartRow]]]:
@@ -146,15 +142,8 @@ def _is_plainly_good(rows: Sequence[PartRow], void: Container[tuple[str, int]]) 
         return False
     one, other = rows
     stands = (one.journal, one.setup) not in void and (other.journal, other.setup) not in void
-    return one.spotless and other.spotless and stands and _are_together(one, other)
-
-
-def _are_together(one: PartRow, other: PartRow) -> bool:
-    return (
-        (one.order_tag, one.part) == (other.order_tag, other.part)
-        and one.station != other.station
-        and abs(one.time_ms - other.time_ms) <= TOGETHER_MS
-    )
+    together = one.station != other.station and abs(one.time_ms - other.time_ms) <= TOGETHER_MS
+    return one.spotless and other.spotless and stands and together
 
 
 def _judged(connection: Connection, leads: Sequence[list[PartRow]]) -> Iterator[Lead]:
@@ -164,13 +153,8 @@ def _judged(connection: Connection, leads: Sequence[list[PartRow]]) -> Iterator[
         connection, by_journal((r.journal, r.seq) for rows in leads for r in rows[:MAX_ENDS])
     )
     known = {(crimp.verdict.journal, crimp.verdict.seq): _end(crimp) for crimp in crimps}
-    paused = (row for rows in leads if len(rows) == 2 and not _are_together(*rows) for row in rows)
-    earlier = read_parts(connection, by_journal((row.journal, row.seq - 1) for row in paused))
-    before = {(row.journal, row.seq + 1): row for row in earlier}
     for rows in leads:
-        keys = [(row.journal, row.seq) for row in rows[:MAX_ENDS]]
-        ends, previous = [known[key] for key in keys], [before[key] for key in keys if key in before]
-        fault = fault_of(ends, in_step=len(previous) == 2 and _are_together(*previous))
+        fault = fault_of(ends := [known[row.journal, row.seq] for row in rows[:MAX_ENDS]])
         yield Lead(rows[0].part, not fault, fault, len(rows), ends)
 
 
