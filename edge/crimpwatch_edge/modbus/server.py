@@ -34,6 +34,8 @@ ACCEPT_S = 0.02
 """Between two new connections."""
 REQUEST_S, BURST = 0.004, 10
 """A connection is read once in this time, on average over so many requests."""
+FLOOD_S = 0.04
+"""A client that is not listed, and asks faster, is read only once in this time."""
 SILENT_S = 1.0
 """A connection that was silent for so long gives its place to a new one, if there is no other."""
 
@@ -114,6 +116,7 @@ class _Server:
                 now = monotonic()
                 due = max(due, now - BURST * REQUEST_S) + REQUEST_S
                 if due > now:
+                    due = due if client.may_write else now + FLOOD_S
                     await asyncio.sleep(due - now)
                 if not (received and (answered := await self._answer(received, client))):
                     if not (more := await self._loop.sock_recv(client.connection, FramerSocket.MAX_SIZE)):
