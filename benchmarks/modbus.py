@@ -120,8 +120,8 @@ def main(quick: bool) -> str:
         f"\n\nThe median and p99 from a stroke's end, over {strokes} strokes played as for `latency`. "
         "The PLC is a process on libmodbus, which announces each part and reads all registers every "
         f"{1000 * POLL_S:.0f} ms. Its time includes the wait for its next poll. The abuse is all of these at "
-        "once, from an unlisted address: four clients that flood requests, one that floods and never reads, one "
-        "that sends malformed requests, and two that connect again and again with garbage. There is no "
+        "once, from an unlisted address: four clients that flood requests, one that floods and never reads, "
+        "one that sends malformed requests, and two that connect again and again with garbage. There is no "
         "broker or screen, which would share some of the memory that Modbus takes."
     )
 
