@@ -153,7 +153,10 @@ class Machine:
         """For each crimp. It ends the cycle, and the announced part unless the stroke began before that."""
         if self._cycles:
             self._cycles.popleft()
-        if (waiting := self._open) is None or (stroke and stroke.onset < waiting.position):
+        if (waiting := self._open) is None:
+            return None
+        # The start is asked first, since finding the onset takes a pass over the samples before the verdict.
+        if stroke and stroke.start < waiting.position and stroke.onset < waiting.position:
             return None
         self._open = None
         return waiting.part

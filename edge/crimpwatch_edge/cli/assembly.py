@@ -60,9 +60,8 @@ def assembled(config: Config, presses: Sequence[Press] = (), *, teach: bool = Tr
         note_config(station)
         note_settings(station)
         commands = parts.enter_context(closing(CommandQueue(station)))
-        machine = parts.enter_context(
-            closing(Machine(config.outputs, source.rate_hz, _latest_result(journal)))
-        )
+        latest = _latest_result(journal) if config.modbus.listen else Result()
+        machine = parts.enter_context(closing(Machine(config.outputs, source.rate_hz, latest)))
         inputs = parts.enter_context(closing(Inputs(config.inputs, source)))
         agent = Agent(station, inputs, machine, commands)
 

@@ -51,8 +51,8 @@ class _Client:
 
 
 @contextmanager
-def serving(settings: ModbusSettings, agent: Agent) -> Iterator[int]:
-    """Serve for the length of the block, and yield the port."""
+def serving(settings: ModbusSettings, agent: Agent) -> Iterator[None]:
+    """Serve for the length of the block."""
     host, port = settings.address()
     try:
         listener = socket.create_server(
@@ -73,8 +73,8 @@ def serving(settings: ModbusSettings, agent: Agent) -> Iterator[int]:
         thread = threading.Thread(target=asyncio.run, args=[serve()], name="modbus")
         thread.start()
         try:
-            log.info("Modbus at %s, port %d", host, port := listener.getsockname()[1])
-            yield port
+            log.info("Modbus at %s, port %d", host, listener.getsockname()[1])
+            yield
         finally:
             stop.set_result(None)
             thread.join()
